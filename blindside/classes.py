@@ -1,0 +1,66 @@
+"""Class names: how they are compared and looked up, and ImageNet's list."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from blindside.errors import InputError
+
+# The eight ImageNet targets of CGNC's tables, 0-based.
+STANDARD_TARGETS = (150, 426, 843, 715, 952, 507, 590, 62)
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one class share: letter case, underscores and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+@cache
+def imagenet_wnids() -> tuple[str, ...]:
+    """The 1,000 WordNet ids in the order of an ImageNet model's outputs."""
+    from timm.data import ImageNetInfo
+
+    return tuple(ImageNetInfo("imagenet-1k").label_names())
+
+
+@cache
+def imagenet_classes() -> tuple[str, ...]:
+    """Each class's first WordNet lemma. One that names two classes, such as `crane`, also has its id."""
+    from timm.data import ImageNetInfo
+
+    lemmas = [text.split(",")[0] for text in ImageNetInfo("imagenet-1k").label_descriptions()]
+    uses = Counter(map(name_key, lemmas))
+    return tuple(
+        lemma if uses[name_key(lemma)] == 1 else f"{lemma} ({wnid})"
+        for lemma, wnid in zip(lemmas, imagenet_wnids(), strict=True)
+    )
+
+
+def prompt(classes: Sequence[str], index: int) -> str:
+    """The text that CLIP encodes for a class. ImageNet's names take underscores, as CGNC spells them."""
+    name = classes[index]
+    if tuple(classes) == imagenet_classes():
+        return "a photo of a " + re.sub(r" \(n\d{8}\)$", "", name).replace(" ", "_")
+    return "a photo of a " + name.replace("_", " ")
+
+
+def find_class(classes: Sequence[str], wanted: int | str) -> int:
+    """The index of a class given by name or by 0-based index; `name:7` and `index:7` force a reading."""
+    reading, text = re.findall(r"^(?:(name|index):)?(.*)$", str(wanted).strip(), re.DOTALL)[0]
+    keys = [name_key(name) for name in classes]
+    by_name = keys.index(name_key(text)) if reading != "index" and name_key(text) in keys else None
+    by_index = int(text) if reading != "name" and text.isdecimal() and int(text) < len(classes) else None
+    if by_name is not None and by_index is not None and by_name != by_index:
+        raise InputError(
+            f"class {text} is ambiguous: it is the name of class {by_name} and the index of "
+            f"{classes[by_index]!r}; write name:{text} or index:{text}"
+        )
+    found = by_name if by_name is not None else by_index
+    if found is None:
+        near = difflib.get_close_matches(text, classes)
+        hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise InputError(f"unknown class {text!r}: give a name or an index from 0 to {len(classes) - 1}{hint}")
+    return found
