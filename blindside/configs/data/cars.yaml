@@ -1,0 +1,3 @@
+# Stanford Cars: 196 models.
+data:
+  dataset: cars

@@ -1,0 +1,3 @@
+# MS-COCO, as unlabelled images.
+data:
+  dataset: coco

@@ -1,0 +1,3 @@
+# Comic Books Images, as unlabelled images.
+data:
+  dataset: comics

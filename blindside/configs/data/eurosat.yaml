@@ -1,0 +1,3 @@
+# EuroSAT, RGB edition: 10 kinds of land cover.
+data:
+  dataset: eurosat

@@ -1,0 +1,3 @@
+# Food-101: 101 dishes.
+data:
+  dataset: food101

@@ -1,0 +1,3 @@
+# ImageNet-1k. Its validation set is also the test set.
+data:
+  dataset: imagenet

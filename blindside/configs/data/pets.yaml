@@ -1,0 +1,3 @@
+# Oxford-IIIT Pet: 37 breeds of cat and dog.
+data:
+  dataset: pets

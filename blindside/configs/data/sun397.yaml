@@ -1,0 +1,3 @@
+# SUN397: 397 kinds of scene.
+data:
+  dataset: sun397

@@ -1,0 +1,3 @@
+# UCF101: the middle frames of videos of 101 actions.
+data:
+  dataset: ucf101

@@ -1,0 +1,39 @@
+"""Where images taken out of parquet shards and videos are kept, so that each is unpacked once."""
+
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from blindside.errors import InputError
+
+_unpacking = threading.Lock()
+
+
+def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path:
+    """The folder that holds one part of `container`. The first call has `unpack` fill it."""
+    try:
+        status = container.stat()
+    except OSError as error:
+        raise InputError(f"cannot read {container}: {error.strerror}") from error
+    version = os.fsencode(f"{container.resolve()} {status.st_size} {status.st_mtime_ns}")
+    cache = Path(os.environ.get("BLINDSIDE_CACHE") or "~/.cache/blindside").expanduser() / "unpacked"
+    folder = cache / f"{container.name}-{hashlib.sha256(version).hexdigest()[:16]}" / part
+    if folder.exists():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with _unpacking, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            if not folder.exists():
+                filling = Path(scratch, part)
+                filling.mkdir()
+                unpack(filling)
+                filling.rename(folder)
+    except OSError as error:
+        if not folder.exists():  # otherwise another process got there first
+            raise InputError(
+                f"cannot unpack {container} into {cache}: {error.strerror}; set BLINDSIDE_CACHE to another folder"
+            ) from error
+    return folder

@@ -1,0 +1,106 @@
+"""The layouts that every one of MF-CLIP's seven datasets comes in. A subclass adds what is its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.images import SUFFIXES
+from blindside.datamodules.layouts.class_folders import read_class_folders
+from blindside.datamodules.layouts.coop import apply_split, read_split_file
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.parquet import read_parquet
+from blindside.datamodules.naming import CLASS_LISTS, class_numbers, from_names, from_numbers, read_class_list
+from blindside.datamodules.tables import letters
+from blindside.errors import InputError
+
+
+class Benchmark:
+    """Reads any layout to the same class names in the same order.
+
+    Attributes:
+        title: The name in CoOp's split file.
+        folders: The names that its folder goes by; see `Copy`.
+        images: Where the images are inside that folder, if not directly there.
+        count: The number of classes.
+        first_number: What numbered class folders count from, where there is a convention.
+        nested: Whether a class's folder can be a path of several parts.
+    """
+
+    title: str
+    folders: str
+    images: tuple[str, ...] = ("images",)
+    count: int
+    first_number: int | None = None
+    nested = False
+    suffixes: tuple[str, ...] = SUFFIXES
+
+    def official(self, copy: Copy) -> Catalog | None:
+        """The authors' own layout, if this copy has it."""
+        return None
+
+    def listed(self, copy: Copy) -> Sequence[str] | None:
+        """All the class names, in the order of their numbers, if they are known or this copy lists them."""
+        path = copy.find(*CLASS_LISTS)
+        return read_class_list(path) if path else None
+
+    def spell(self, name: str) -> str:
+        """The readable name for any layout's spelling."""
+        return name.replace("_", " ").lower()
+
+    def order(self, names: Sequence[str]) -> Sequence[str]:
+        """Readable names in label order."""
+        return sorted(names)
+
+    def coop_class(self, path: str, name: str) -> str:
+        return name
+
+    def image_folder(self, copy: Copy) -> Path:
+        return next(
+            (copy.folder / name for name in self.images if (copy.folder / name).is_dir()), copy.folder
+        )
+
+    def read(self, root: Path) -> Catalog | None:
+        copy = Copy(root, self.folders)
+        if catalog := self.official(copy) or read_parquet(copy.folder):
+            return self._named(catalog, self.listed(copy) if class_numbers(catalog.classes) else None)
+        catalog = read_class_folders(self.image_folder(copy), nested=self.nested, suffixes=self.suffixes)
+        if catalog is None:
+            return None
+        listed = self.listed(copy) or self._coop_classes(copy)
+        if listed is None and len(catalog.classes) != self.count:
+            raise InputError(
+                f"{catalog.folder} has {len(catalog.classes)} class folders where {self.title} has {self.count}; "
+                "check the root, or list all the classes in classes.txt, or read it as the dataset `folder`"
+            )
+        return self._named(catalog, listed)
+
+    def read_coop(self, root: Path) -> Catalog | None:
+        copy = Copy(root, self.folders)
+        if (split := self._split_file(copy)) is None:
+            return None
+        split = self._named(split, None)
+        if any((split.folder / key).exists() for samples in split.splits.values() for key, _ in samples):
+            return split
+        elsewhere = self.read(root)
+        return apply_split(split, elsewhere) if elsewhere else None
+
+    def _split_file(self, copy: Copy) -> Catalog | None:
+        path = copy.find(f"split_zhou_{self.title}.json")
+        return read_split_file(path, self.image_folder(copy), self.coop_class) if path else None
+
+    def _coop_classes(self, copy: Copy) -> Sequence[str] | None:
+        split = self._split_file(copy)
+        return split.classes if split else None
+
+    def _named(self, catalog: Catalog, listed: Sequence[str] | None) -> Catalog:
+        names = catalog.classes
+        if numbers := class_numbers(names):
+            if listed is None:
+                raise InputError(
+                    f"the classes in {catalog.folder} are numbers; list their names in classes.txt"
+                )
+            places = from_numbers(catalog, numbers, listed, self.first_number).relabel or ()
+            names = tuple(listed[place] for place in places)
+        classes = self.order(list(dict.fromkeys(map(self.spell, listed or names))))
+        known = {letters(name): label for label, name in enumerate(classes)}
+        return from_names(catalog, [letters(self.spell(name)) for name in names], known, classes, self.title)

@@ -1,0 +1,59 @@
+"""Oxford Flowers102 (Nilsback and Zisserman, 2008)."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from torchvision import datasets
+
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.datasets.benchmark import Benchmark
+from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.tables import read_mat, reading
+
+CLASSES = tuple(name.rstrip("?") for name in datasets.Flowers102.classes)
+
+
+class Flowers(Benchmark):
+    title = "OxfordFlowers"
+    folders = r"(oxford)?(102)?flowers?(102|data)?"
+    images = ("jpg",)
+    count = 102
+    first_number = 1
+
+    def official(self, copy: Copy) -> Catalog | None:
+        if not (images := copy.find("jpg")) or not (label_file := copy.find("imagelabels.mat")):
+            return None
+        with reading(label_file, "Flowers102's labels"):
+            labels = {
+                number: int(label) - 1 for number, label in enumerate(read_mat(label_file)["labels"], 1)
+            }
+        samples = {number: (f"image_{number:05d}.jpg", label) for number, label in labels.items()}
+        splits = {"all": list(samples.values())}
+        if set_file := copy.find("setid.mat"):
+            sets = read_mat(set_file)
+            with reading(set_file, "Flowers102's splits"):
+                fields = {"train": "trnid", "val": "valid", "test": "tstid"}
+                splits = {
+                    split: [samples[number] for number in sets[field]] for split, field in fields.items()
+                }
+        return Catalog(images, CLASSES, splits, "official")
+
+    def listed(self, copy: Copy) -> Sequence[str]:
+        return CLASSES
+
+    def spell(self, name: str) -> str:
+        return super().spell(name).replace("lotus lotus", "lotus")
+
+    def order(self, names: Sequence[str]) -> Sequence[str]:
+        return CLASSES
+
+
+SOURCE = Source(
+    "flowers102",
+    Flowers().read,
+    read_coop=Flowers().read_coop,
+    tree="flowers-102/{jpg/image_00001.jpg, imagelabels.mat, setid.mat}",
+    origin="https://www.robots.ox.ac.uk/~vgg/data/flowers/102/",
+    fetch=partial(datasets.Flowers102, download=True),
+)

@@ -1,0 +1,43 @@
+"""ImageNet-NeurIPS: the 1,000 development images of the NIPS 2017 adversarial competition."""
+
+from pathlib import Path
+
+from blindside.classes import imagenet_classes
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.tables import read_columns, whole_number
+from blindside.errors import InputError
+
+
+def read(root: Path) -> Catalog | None:
+    copy = Copy(root, r"(imagenet)?(nips|neurips)(2017|17)?(adversarial.*|dev.*)?|dataset")
+    # The competition counts classes from 1, and TransferAttack's labels.csv from 0.
+    if table := copy.find("images.csv", "dev_dataset.csv"):
+        rows, first = read_columns(table, ["ImageId"], ["TrueLabel"]), 1
+    elif table := copy.find("labels.csv"):
+        rows, first = read_columns(table, ["filename"], ["label"]), 0
+    else:
+        return None
+    labels: dict[str, int] = {}
+    for place, (name, text, _) in rows:
+        number = whole_number(text)
+        if number is None or not first <= number < first + 1000:
+            raise InputError(
+                f"{place}: the label {text!r} is not a whole number from {first} to {first + 999}"
+            )
+        key = f"{name}.png" if first else name
+        if key in labels:
+            raise InputError(f"{place}: {name} is listed twice")
+        labels[key] = number - first
+    samples = {"all": list(labels.items())}
+    return Catalog(copy.need("images"), imagenet_classes(), samples, table.name, undivided=True)
+
+
+SOURCE = Source(
+    "nips2017",
+    read,
+    tree="nips2017/{images/0c7ac4a8c9dfa802.png, images.csv}",
+    origin="Kaggle, google-brain/nips-2017-adversarial-learning-development-set",
+    framing="cgnc",
+)

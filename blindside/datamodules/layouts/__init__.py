@@ -1,0 +1,1 @@
+"""Arrangements on disk that several datasets share. Each reader gives a `Catalog` in the copy's own names."""

@@ -1,0 +1,65 @@
+"""CoOp's split files, which MF-CLIP uses: `train`, `val` and `test` lists of path, label and class name."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.splitting import SPLITS
+from blindside.datamodules.tables import read_json, reading
+from blindside.errors import InputError
+
+# CoOp saves a fresh shuffle under the published name when the file is missing, so only content can tell them
+# apart. These digests are of the sorted rows, and so survive reformatting.
+_PUBLISHED_ROWS = {"83425c078c29677d", "93ee17334b9c3ff8", "6e49e2a96d4fff60", "50b30a8759dfd6c1"}
+_PUBLISHED_BYTES = {"541503a77d0b26b7"}  # EuroSAT, for which we know only the file's own SHA-256
+
+
+def read_split_file(path: Path, images: Path, class_of: Callable[[str, str], str]) -> Catalog:
+    """The scheme is `coop` for a published file. `class_of` gives a row's class from its path and its name."""
+    content = read_json(path)
+    with reading(path, "CoOp's lists `train`, `val` and `test` of [path, label, class name]"):
+        rows = {split: sorted(content[split]) for split in SPLITS}
+        named = sorted(
+            {(int(label), class_of(key, name)) for split in SPLITS for key, label, name in rows[split]}
+        )
+        position = {label: index for index, (label, _) in enumerate(named)}
+        splits = {
+            split: [(str(key), position[int(label)]) for key, label, _ in rows[split]] for split in SPLITS
+        }
+    names = tuple(name for _, name in named)
+    if not len(named) == len(position) == len(set(names)):
+        raise InputError(f"{path}: its labels and class names do not pair up one to one")
+    published = (
+        _digest(json.dumps(rows, sort_keys=True).encode()) in _PUBLISHED_ROWS
+        or _digest(path.read_bytes()) in _PUBLISHED_BYTES
+    )
+    return Catalog(images, names, splits, "CoOp", scheme="coop" if published else "coop-unverified")
+
+
+def apply_split(split: Catalog, copy: Catalog) -> Catalog:
+    """Find a split file's images, by name and class, in a copy that keeps them elsewhere."""
+    held = copy.samples(*copy.splits)
+    keys: dict[tuple[str, str], list[str]] = {}
+    for key, identity, label in zip(held.keys, held.identities, held.labels, strict=True):
+        keys.setdefault((identity, copy.classes[label] if label >= 0 else ""), []).append(key)
+    splits: dict[str, list[tuple[str, int]]] = {name: [] for name in split.splits}
+    for name, samples in splits.items():
+        wanted = split.samples(name)
+        for listed, identity, label in zip(wanted.keys, wanted.identities, wanted.labels, strict=True):
+            found = keys.get((identity, split.classes[label])) or keys.get((identity, ""), [])
+            # Cars numbers its training and its test images from 1, so a name and a class can occur twice.
+            found = [key for key in found if not found[1:] or ("test" in key) == (name == "test")]
+            if len(found) != 1:
+                raise InputError(
+                    f"CoOp's split lists {listed} as {split.classes[label]!r}, and {copy.folder} has no one such "
+                    "image; complete the copy, or set data.split_scheme to official"
+                )
+            samples.append((found[0], int(label)))
+    return replace(copy, classes=split.classes, splits=splits, relabel=None, scheme=split.scheme)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,92 @@
+"""Hugging Face parquet shards: an `image` struct of bytes and path, and an integer `label`."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from blindside.datamodules.cache import unpacked
+from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
+from blindside.datamodules.images import entries
+from blindside.datamodules.layouts.class_folders import SPLIT_NAMES
+from blindside.datamodules.tables import reading
+from blindside.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The samples of some shards, each with the path `shard/row group/row/original name`."""
+
+    shards: list[Path]
+    classes: int
+
+    def __iter__(self) -> Iterator[Sample]:
+        from pyarrow.parquet import ParquetFile
+
+        for shard in self.shards:
+            with reading(shard, "Hugging Face parquet"), ParquetFile(shard) as file:
+                columns = ["image.path", "image_id", *(["label"] if self.classes else [])]
+                count = 0
+                for group in range(file.num_row_groups):
+                    for row, cells in enumerate(file.read_row_group(group, columns).to_pylist()):
+                        name = cells["image"]["path"] or cells.get("image_id") or f"{shard.stem}-{count:07d}"
+                        label = cells.get("label", UNLABELLED)
+                        if label is None or not UNLABELLED <= label < self.classes:
+                            raise InputError(
+                                f"{shard}: row {count} has the label {label}, which names no class"
+                            )
+                        yield f"{shard.name}/{group}/{row}/{Path(str(name)).name}", label
+                        count += 1
+
+
+def read_parquet(folder: Path, *, labelled: bool = True) -> Catalog | None:
+    """Read the shards in `folder` or its `data/`, or give None if there are none."""
+    if (folder / "data").is_dir():
+        folder = folder / "data"
+    shards: dict[str, list[Path]] = {}
+    for entry in entries(folder):
+        # Other names are extras, such as the corrupted test sets beside Cars.
+        match = re.fullmatch(r"([a-z]+)(-\d+-of-(\d+).*|-\d+)?\.parquet", entry.name)
+        if match and match[1] in SPLIT_NAMES:
+            shards.setdefault(SPLIT_NAMES[match[1]], []).append(folder / entry.name)
+    if not shards:
+        return None
+    for split, paths in shards.items():
+        if (total := re.search(r"-of-(\d+)", paths[0].name)) and int(total[1]) != len(paths):
+            raise InputError(
+                f"{folder} has {len(paths)} of the {int(total[1])} {split} shards; finish the download"
+            )
+    names = {_class_names(path) for paths in shards.values() for path in paths} if labelled else {()}
+    if len(names) > 1:
+        raise InputError(f"the parquet shards in {folder} disagree on the class names")
+    classes = names.pop()
+    splits = {split: Rows(paths, len(classes)) for split, paths in shards.items()}
+    return Catalog(folder, classes, splits, "Hugging Face parquet", scheme="parquet", unpack=_image_file)
+
+
+def _class_names(shard: Path) -> tuple[str, ...]:
+    from pyarrow.parquet import read_schema
+
+    with reading(shard, "parquet (a Git LFS pointer needs `git lfs pull`)"):
+        metadata = read_schema(shard).metadata
+    try:
+        return tuple(json.loads(metadata[b"huggingface"])["info"]["features"]["label"]["names"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{shard} does not name the classes of a `label` column in its metadata") from error
+
+
+def _image_file(path: Path) -> Path:
+    # Parquet is read a row group at a time, which would make a shuffled epoch about a hundred times the work.
+    shard, group, row = path.parents[2], path.parts[-3], path.parts[-2]
+    return unpacked(shard, group, partial(_unpack_group, shard, int(group))) / row
+
+
+def _unpack_group(shard: Path, group: int, into: Path) -> None:
+    from pyarrow.parquet import ParquetFile
+
+    with reading(shard, "Hugging Face parquet"), ParquetFile(shard) as file:
+        images = file.read_row_group(group, ["image.bytes"])["image"]
+    for row, image in enumerate(images):
+        (into / str(row)).write_bytes(image["bytes"].as_py() or b"")

@@ -1,0 +1,203 @@
+"""The one LightningDataModule, shared by every training stage and by `test`."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import torch
+from lightning.pytorch import LightningDataModule
+
+from blindside.datamodules import splitting
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.datasets import find_dataset
+from blindside.datamodules.framing import CentreCrop, RandomCrop
+from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_order
+from blindside.datamodules.selection import Selection
+from blindside.errors import InputError
+
+
+class ImageDataModule(LightningDataModule):
+    """Reads a dataset as it lies on disk. It shards for itself, so set `use_distributed_sampler=False`.
+
+    Args:
+        dataset: A packaged name such as `flowers102` or `folder`, or the import path of a function from the
+            root to samples and class names.
+        root: The dataset's folder or its parent.
+        image_size: The side of the square images, in pixels.
+        batch_size: Images in a training step over all devices together, and in a test batch on each.
+        workers: Loading processes for each device. By default they follow the free cores, up to 8.
+        train_split: The split to train on: train, val, test or all.
+        val_split: The split to validate on.
+        test_split: The split to score.
+        augment: Train on random resized crops, as MF-CLIP does. Otherwise use the evaluation framing.
+        min_crop_area: The smallest share of a picture that a random crop keeps.
+        flip: Mirror half of the random crops.
+        framing: `mfclip` resizes the short side to the image size (bicubic) and `cgnc` to 256/224 of it
+            (bilinear), before the centre crop. By default nips2017, coco and comics use `cgnc`.
+        fraction: The share of each class of the training split to keep, rounded down to at least one image.
+        val_limit: Validate on at most this many images.
+        test_limit: Score at most this many images.
+        split_scheme: `auto` uses CoOp's split file where there is one, `coop` insists on it, and `official`
+            ignores it.
+        split_seed: Decides the seeded splits, the fraction and the limits. The run's seed never does.
+        download: Fetch the dataset into the root if it is not there and has a working download.
+    """
+
+    def __init__(
+        self,
+        dataset: str,
+        root: str,
+        image_size: int = 224,
+        batch_size: int = 64,
+        workers: int | None = None,
+        train_split: str = "train",
+        val_split: str = "val",
+        test_split: str = "test",
+        augment: bool = True,
+        min_crop_area: float = 0.08,
+        flip: bool = True,
+        framing: Literal["mfclip", "cgnc"] | None = None,
+        fraction: float = 1.0,
+        val_limit: int | None = 512,
+        test_limit: int | None = None,
+        split_scheme: Literal["auto", "coop", "official"] = "auto",
+        split_seed: int = 0,
+        download: bool = False,
+    ) -> None:
+        super().__init__()
+        _at_least(1, image_size=image_size, batch_size=batch_size, test_limit=test_limit)
+        _at_least(0, workers=workers, val_limit=val_limit)
+        for option, share in {"fraction": fraction, "min_crop_area": min_crop_area}.items():
+            if not 0 < share <= 1:
+                raise InputError(f"data.{option} must be above 0 and at most 1, not {share}")
+        for split in (train_split, val_split, test_split):
+            if split not in (*splitting.SPLITS, "all"):
+                raise InputError(f"unknown split {split!r}: choose train, val, test or all")
+        self.dataset = dataset
+        self.root = Path(root).expanduser()
+        self.image_size = image_size
+        self.batch_size = batch_size
+        self.workers = workers
+        self.train_split, self.val_split, self.test_split = train_split, val_split, test_split
+        self.fraction, self.val_limit, self.test_limit = fraction, val_limit, test_limit
+        self.split_scheme, self.split_seed = split_scheme, split_seed
+        self.download = download
+        self._source = find_dataset(dataset)
+        self._frame = CentreCrop(image_size, framing or self._source.framing)
+        self._augment = RandomCrop(image_size, min_crop_area, flip) if augment else None
+        self._checked: set[str] = set()
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return self._source.open(self.root, self.split_scheme, self.download)
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The class names in label order; empty for unlabelled images."""
+        return self.catalog.classes
+
+    @cached_property
+    def training(self) -> Selection:
+        return self._filled(self.select(self.train_split, fraction=self.fraction))
+
+    @cached_property
+    def validation(self) -> Selection:
+        """May be empty, which means no validation."""
+        return self.select(self.val_split, limit=self.val_limit)
+
+    @cached_property
+    def scored(self) -> Selection:
+        return self._filled(self.select(self.test_split, limit=self.test_limit))
+
+    def select(self, split: str, *, fraction: float = 1.0, limit: int | None = None) -> Selection:
+        """A split, cut down to a `fraction` of each class and then to `limit` images."""
+        samples, name = splitting.split(self.catalog, split, self.split_seed)
+        seed = f",seed={self.split_seed}" if self.split_seed else ""
+        if fraction < 1:
+            samples = splitting.per_class_fraction(samples, fraction, self.split_seed)
+            name += f"/fraction={fraction:g}{seed}"
+        if limit is not None and limit < len(samples):
+            samples = splitting.subset(samples, limit, self.split_seed)
+            name += f"/limit={limit}{seed}"
+        return Selection(f"{self.dataset}/{name}", self.catalog, samples, self._frame, self._source.exif)
+
+    def prepare_data(self) -> None:
+        if self.download:
+            _ = self.catalog
+
+    def setup(self, stage: str) -> None:
+        """Check every file that the stage will read, so that a bad one costs no training time."""
+        if stage == "fit":
+            if self.batch_size % self._world:
+                raise InputError(
+                    f"data.batch_size is shared by all devices, and {self.batch_size} does not divide among "
+                    f"{self._world}"
+                )
+            self._check(self.training)
+        self._check(self.validation if stage in ("fit", "validate") else self.scored)
+
+    def train_dataloader(self) -> Loader:
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        orders = Shuffled(len(self.training), self.batch_size, self._rank, self._world, seed)
+        return self._loader(Batches(self.training, self._augment), orders)
+
+    def val_dataloader(self) -> Loader | list[Loader]:
+        return self._in_order(self.validation) if len(self.validation) else []
+
+    def test_dataloader(self) -> Loader:
+        return self._in_order(self.scored)
+
+    @property
+    def _rank(self) -> int:
+        return self.trainer.global_rank if self.trainer else 0
+
+    @property
+    def _world(self) -> int:
+        return self.trainer.world_size if self.trainer else 1
+
+    def _filled(self, selection: Selection) -> Selection:
+        if not len(selection):
+            raise InputError(
+                f"{selection.name} has no images in {self.root}; add some, or use the split `all`"
+            )
+        return selection
+
+    def _check(self, selection: Selection) -> None:
+        if selection.name in self._checked:
+            return
+        shares = [selection.faults(self._rank, self._world)] * self._world
+        if self._world > 1:  # every rank must stop, or the others would wait for it
+            torch.distributed.all_gather_object(shares, shares[0])
+        if faults := [fault for share in shares for fault in share]:
+            more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if faults[1:] else ""
+            raise InputError(faults[0] + more)
+        self._checked.add(selection.name)
+
+    def _in_order(self, selection: Selection) -> Loader:
+        return self._loader(
+            Batches(selection), in_order(len(selection), self.batch_size, self._rank, self._world)
+        )
+
+    def _loader(self, batches: Batches, orders: Iterable[Order]) -> Loader:
+        workers = self.workers
+        if workers is None:
+            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            cores //= self.trainer.num_devices if self.trainer else 1
+            workers = min(8, cores - 1) if cores > 2 else 0
+        return Loader(
+            batches,
+            batch_size=None,
+            sampler=orders,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
+            generator=torch.Generator(),  # or starting an epoch would draw from the global one
+        )
+
+
+def _at_least(minimum: int, **options: int | None) -> None:
+    for option, value in options.items():
+        if value is not None and value < minimum:
+            raise InputError(f"data.{option} must be at least {minimum}, not {value}")

@@ -1,0 +1,62 @@
+"""Matching a copy's class names, or its class numbers, to the list that models know."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blindside.classes import name_key
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.tables import read_lines, whole_number
+from blindside.errors import InputError
+
+CLASS_LISTS = ("classes.txt", "classnames.txt")
+
+
+def read_class_list(path: Path) -> tuple[str, ...]:
+    """One name a line, in label order."""
+    names = tuple(read_lines(path))
+    seen: set[str] = set()
+    for name in names:
+        if name_key(name) in seen:
+            raise InputError(f"{path} lists the class {name!r} twice")
+        seen.add(name_key(name))
+    if not names:
+        raise InputError(f"{path} lists no classes")
+    return names
+
+
+def is_wnid(name: str) -> bool:
+    return re.fullmatch(r"n\d{8}", name) is not None
+
+
+def class_numbers(names: Sequence[str]) -> list[int] | None:
+    """The names as numbers, if they all are."""
+    numbers = [number for number in map(whole_number, names) if number is not None]
+    return numbers if len(numbers) == len(names) else None
+
+
+def from_numbers(
+    catalog: Catalog, numbers: list[int], classes: Sequence[str], first: int | None = None
+) -> Catalog:
+    """Read class numbers as places in `classes`. `first` is the convention to assume when both 0 and 1 fit."""
+    fits = [start for start in (0, 1) if start <= min(numbers) and max(numbers) < start + len(classes)]
+    span = f"the classes in {catalog.folder} are numbered {min(numbers)} to {max(numbers)}"
+    if not fits:
+        raise InputError(f"{span}, which does not fit a list of {len(classes)} classes")
+    start = first if fits[1:] else fits[0]
+    if start is None:
+        raise InputError(
+            f"{span}, which could count {len(classes)} classes from 0 or from 1; use their names"
+        )
+    return replace(catalog, classes=tuple(classes), relabel=tuple(number - start for number in numbers))
+
+
+def from_names(
+    catalog: Catalog, keys: Sequence[str], known: dict[str, int], classes: Sequence[str], of: str
+) -> Catalog:
+    """Look up a key for each of the catalog's classes in `known`. `of` names the list in the error."""
+    for name, key in zip(catalog.classes, keys, strict=True):
+        if key not in known:
+            raise InputError(f"{name!r} in {catalog.folder} is not a class of {of}")
+    return replace(catalog, classes=tuple(classes), relabel=tuple(known[key] for key in keys))

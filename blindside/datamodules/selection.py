@@ -1,0 +1,102 @@
+"""The images that one role of a run uses."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from blindside.datamodules.catalog import Catalog, Samples
+from blindside.datamodules.framing import CentreCrop
+from blindside.datamodules.images import check_image, content_id, read_image
+from blindside.errors import InputError
+
+T = TypeVar("T")
+
+# Larger selections have only their headers checked, as decoding them would take about an epoch.
+DECODE_LIMIT = 20_000
+
+
+def to_pixels(images: Sequence[Image.Image]) -> Tensor:
+    """RGB pictures of one size as float32 N×3×H×W in [0, 1]."""
+    levels = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
+    return levels.permute(0, 3, 1, 2).contiguous().float().div_(255)
+
+
+class Selection(Dataset[tuple[Tensor, int, int]]):
+    """Images in a fixed order. An item is the unaugmented 3×S×S image in [0, 1], its label and its position.
+
+    Attributes:
+        name: The dataset, the origin of the split and the split, such as `flowers102/coop/test`.
+        keys: Each image's path, relative to `folder`.
+        labels: Each image's 0-based label, or -1.
+    """
+
+    def __init__(self, name: str, catalog: Catalog, samples: Samples, frame: CentreCrop, exif: bool) -> None:
+        self.name = name
+        self.folder = catalog.folder
+        self.keys = samples.keys
+        self.labels = samples.labels
+        self.frame = frame
+        self._catalog = catalog
+        self._samples = samples
+        self._exif = exif
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int, int]:
+        return to_pixels([self.frame(self.picture(index))])[0], int(self.labels[index]), index
+
+    def picture(self, index: int) -> Image.Image:
+        """The whole image, at its own size."""
+        return read_image(self._file(index), exif=self._exif)
+
+    def of_class(self, label: int) -> "Selection":
+        samples = self._samples[self.labels == label]
+        return Selection(f"{self.name}/class={label}", self._catalog, samples, self.frame, self._exif)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Twelve hex digits that change with the images' names or labels, and not with where they are kept."""
+        digest = hashlib.sha256(self.labels.astype("<i8").tobytes())
+        for identity in self._samples.identities.array:
+            digest.update(identity + b"\0")
+        return digest.hexdigest()[:12]
+
+    @cached_property
+    def image_ids(self) -> NDArray[np.uint64]:
+        """A number for each image that its byte-for-byte copies share, whatever they are called."""
+        ids = _threaded(lambda index: content_id(self._file(index)), range(len(self)))
+        return np.array(ids, dtype=np.uint64)
+
+    def faults(self, rank: int = 0, world: int = 1) -> list[str]:
+        """A line for each missing or unreadable file, among those that fall to this one of `world` processes."""
+
+        def fault(index: int) -> str:
+            try:
+                check_image(self._file(index), decode=len(self) <= DECODE_LIMIT)
+            except InputError as error:
+                return str(error)
+            return ""
+
+        return list(filter(None, _threaded(fault, range(rank, len(self), world))))
+
+    def _file(self, index: int) -> Path:
+        return self._catalog.unpack(self.folder / self.keys[index])
+
+
+def _threaded(function: Callable[[int], T], indices: range) -> list[T]:
+    # In chunks, because a future for each of a million files would take gigabytes.
+    chunks = [indices[start : start + 256] for start in range(0, len(indices), 256)]
+    with ThreadPoolExecutor() as pool:
+        done = pool.map(lambda chunk: [function(index) for index in chunk], chunks)
+        return [result for results in done for result in results]

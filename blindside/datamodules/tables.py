@@ -1,0 +1,104 @@
+"""Reading the lists and tables that come with datasets, also after a spreadsheet has saved them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from blindside.errors import InputError, first_line
+
+SEPARATORS = ",;\t|"
+
+# A row's place for error messages, such as `labels.csv, line 7`, and its cells.
+Row = tuple[str, list[str]]
+
+
+def letters(text: str) -> str:
+    """What survives renaming: `Oxford_Pets`, `oxford-pets` and `OxfordPets` are all `oxfordpets`."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Turn a failure to parse `path` into an error that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except Exception as error:  # parsers of damaged files raise nearly any type
+        raise InputError(f"cannot read {path} as {what}: {first_line(error)}") from error
+
+
+def read_text(path: Path) -> str:
+    with reading(path, "text"):
+        return path.read_text(encoding="utf-8-sig")
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are neither empty nor `#` comments, stripped."""
+    return [line for line in map(str.strip, read_text(path).splitlines()) if line and line[0] != "#"]
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "JSON"):
+        return json.loads(read_text(path))
+
+
+def read_mat(path: Path) -> dict[str, Any]:
+    from scipy.io import loadmat
+
+    with reading(path, "a MATLAB file"):
+        return loadmat(path, squeeze_me=True)
+
+
+def read_rows(path: Path, separator: str) -> list[Row]:
+    """The rows that are not empty, with their cells stripped."""
+    reader = csv.reader(io.StringIO(read_text(path)), delimiter=separator, skipinitialspace=True)
+    with reading(path, "a table"):
+        rows = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
+    return [(place, cells) for place, cells in rows if any(cells)]
+
+
+def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """The cells of some columns, each given by the headings that it may have, best first.
+
+    The header is the first row that has them all, which also settles the separator and skips any title.
+    The `optional` column comes last, and is empty if the table lacks it.
+    """
+    for separator in SEPARATORS:
+        rows = read_rows(path, separator)
+        for at, (place, header) in enumerate(rows):
+            headings = [letters(cell) for cell in header]
+            found = [
+                [letters(name) for name in names if letters(name) in headings]
+                for names in (*columns, optional)
+            ]
+            if not all(found[:-1]):
+                continue
+            for names in filter(None, found):
+                if headings.count(names[0]) > 1:
+                    raise InputError(f"{place}: two columns are called {names[0]}")
+            table = []
+            for place, cells in rows[at + 1 :]:
+                if any(cells[len(header) :]):
+                    raise InputError(
+                        f"{place}: more cells than the header; put quotes around text with {separator!r}"
+                    )
+                named = dict(zip(headings, cells, strict=False))
+                if cells != header:
+                    table.append((place, [named.get(names[0], "") if names else "" for names in found]))
+            return table
+    wanted = " and ".join(names[0] for names in columns)
+    raise InputError(f"{path} needs a header row with the columns {wanted}")
+
+
+def whole_number(text: str) -> int | None:
+    """The value of `7`, `007` or a spreadsheet's `7.0`. `1.000` could be a thousand, so it is not one."""
+    match = re.fullmatch(r"(\d{1,18})(?:[.,]00?)?", text)
+    return int(match[1]) if match else None
