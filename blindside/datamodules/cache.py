@@ -3,13 +3,10 @@
 import hashlib
 import os
 import tempfile
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from blindside.errors import InputError
-
-_unpacking = threading.Lock()
 
 
 def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path:
@@ -25,15 +22,15 @@ def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with _unpacking, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            if not folder.exists():
-                filling = Path(scratch, part)
-                filling.mkdir()
-                unpack(filling)
-                filling.rename(folder)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            filling = Path(scratch, part)
+            filling.mkdir()
+            unpack(filling)
+            filling.rename(folder)
     except OSError as error:
         if not folder.exists():  # otherwise another process got there first
             raise InputError(
-                f"cannot unpack {container} into {cache}: {error.strerror}; set BLINDSIDE_CACHE to another folder"
+                f"cannot unpack {container} into {cache}: {error.strerror}; "
+                "set BLINDSIDE_CACHE to another folder"
             ) from error
     return folder

@@ -62,6 +62,14 @@ class Catalog:
         return samples[np.lexsort((samples.labels, samples.identities.array))]
 
 
+def catalog_of(folder: Path, splits: Mapping[str, Sequence[tuple[str, str]]], layout: str) -> Catalog:
+    """From pairs of a path and a class name."""
+    names = sorted({name for pairs in splits.values() for _, name in pairs})
+    labels = {name: label for label, name in enumerate(names)}
+    numbered = {split: [(key, labels[name]) for key, name in pairs] for split, pairs in splits.items()}
+    return Catalog(folder, tuple(names), numbered, layout)
+
+
 @dataclass(frozen=True, eq=False)
 class Strings(Sequence[str]):
     """Text in one array. A forked worker shares it, where counting references would copy a list's pages."""

@@ -36,7 +36,7 @@ class CentreCrop:
 
 @dataclass(frozen=True)
 class RandomCrop:
-    """MF-CLIP's augmentation: a bicubic random resized crop and a mirror flip, drawn from torch's generator."""
+    """MF-CLIP's augmentation: a bicubic random resized crop and a flip, drawn from torch's generator."""
 
     size: int
     min_area: float

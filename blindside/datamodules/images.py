@@ -79,7 +79,7 @@ def check_image(path: Path, *, decode: bool) -> None:
 
 
 def content_id(path: Path) -> int:
-    """64 bits from a file's size and its middle 64 KB, where two pictures differ even if their borders agree."""
+    """64 bits from a file's size and middle 64 KB, where pictures differ even if their borders agree."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size

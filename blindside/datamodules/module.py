@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from blindside.datamodules import splitting
-from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets import find_dataset
 from blindside.datamodules.framing import CentreCrop, RandomCrop
 from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_order
@@ -100,16 +100,16 @@ class ImageDataModule(LightningDataModule):
 
     @cached_property
     def training(self) -> Selection:
-        return self._filled(self.select(self.train_split, fraction=self.fraction))
+        return self._usable(self.select(self.train_split, fraction=self.fraction))
 
     @cached_property
     def validation(self) -> Selection:
         """May be empty, which means no validation."""
-        return self.select(self.val_split, limit=self.val_limit)
+        return self._usable(self.select(self.val_split, limit=self.val_limit), needed=False)
 
     @cached_property
     def scored(self) -> Selection:
-        return self._filled(self.select(self.test_split, limit=self.test_limit))
+        return self._usable(self.select(self.test_split, limit=self.test_limit))
 
     def select(self, split: str, *, fraction: float = 1.0, limit: int | None = None) -> Selection:
         """A split, cut down to a `fraction` of each class and then to `limit` images."""
@@ -157,10 +157,15 @@ class ImageDataModule(LightningDataModule):
     def _world(self) -> int:
         return self.trainer.world_size if self.trainer else 1
 
-    def _filled(self, selection: Selection) -> Selection:
-        if not len(selection):
+    def _usable(self, selection: Selection, *, needed: bool = True) -> Selection:
+        if needed and not len(selection):
             raise InputError(
                 f"{selection.name} has no images in {self.root}; add some, or use the split `all`"
+            )
+        if self.classes and (selection.labels == UNLABELLED).any():
+            raise InputError(
+                f"{selection.name} has images without labels (layout: {self.catalog.layout}); choose another "
+                "split, or read their folder alone as the dataset `folder`"
             )
         return selection
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from blindside.classes import name_key
+from blindside.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.tables import read_lines, whole_number
 from blindside.errors import InputError
@@ -39,7 +39,7 @@ def class_numbers(names: Sequence[str]) -> list[int] | None:
 def from_numbers(
     catalog: Catalog, numbers: list[int], classes: Sequence[str], first: int | None = None
 ) -> Catalog:
-    """Read class numbers as places in `classes`. `first` is the convention to assume when both 0 and 1 fit."""
+    """Read numbers as places in `classes`. `first` settles it when counting from 0 and 1 both fit."""
     fits = [start for start in (0, 1) if start <= min(numbers) and max(numbers) < start + len(classes)]
     span = f"the classes in {catalog.folder} are numbered {min(numbers)} to {max(numbers)}"
     if not fits:
@@ -60,3 +60,9 @@ def from_names(
         if key not in known:
             raise InputError(f"{name!r} in {catalog.folder} is not a class of {of}")
     return replace(catalog, classes=tuple(classes), relabel=tuple(known[key] for key in keys))
+
+
+def from_wnids(catalog: Catalog) -> Catalog:
+    """Label WordNet ids as an ImageNet model does, however few of the 1,000 the copy has."""
+    known = {wnid: label for label, wnid in enumerate(imagenet_wnids())}
+    return from_names(catalog, list(map(name_key, catalog.classes)), known, imagenet_classes(), "ImageNet-1k")

@@ -66,7 +66,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Twelve hex digits that change with the images' names or labels, and not with where they are kept."""
+        """Twelve hex digits that change with the images' names or labels, not with where they are kept."""
         digest = hashlib.sha256(self.labels.astype("<i8").tobytes())
         for identity in self._samples.identities.array:
             digest.update(identity + b"\0")
@@ -79,7 +79,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         return np.array(ids, dtype=np.uint64)
 
     def faults(self, rank: int = 0, world: int = 1) -> list[str]:
-        """A line for each missing or unreadable file, among those that fall to this one of `world` processes."""
+        """A line for each missing or unreadable file in this rank's share of the selection."""
 
         def fault(index: int) -> str:
             try:

@@ -45,6 +45,19 @@ def read_lines(path: Path) -> list[str]:
     return [line for line in map(str.strip, read_text(path).splitlines()) if line and line[0] != "#"]
 
 
+def read_listed(path: Path, pattern: str, example: str) -> list[str]:
+    """The first field of each line of a split list, which must match `pattern` and occur once."""
+    fields: dict[str, None] = {}
+    for line in read_lines(path):
+        field = re.split(r"[\s,;]", line)[0]
+        if not re.fullmatch(pattern, field):
+            raise InputError(f"{path}: the line {line!r} does not start with a name like {example}")
+        if field in fields:
+            raise InputError(f"{path}: {field} is listed twice")
+        fields[field] = None
+    return list(fields)
+
+
 def read_json(path: Path) -> Any:
     with reading(path, "JSON"):
         return json.loads(read_text(path))

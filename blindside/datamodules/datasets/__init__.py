@@ -1,12 +1,38 @@
-"""The packaged datasets, one to a file."""
+"""The packaged datasets."""
 
-from blindside.datamodules.datasets import eurosat, flowers102, folder, nips2017
+from blindside.datamodules.datasets import (
+    cars,
+    eurosat,
+    flowers102,
+    folder,
+    food101,
+    imagenet,
+    nips2017,
+    pets,
+    sun397,
+    ucf101,
+    unlabelled,
+)
 from blindside.datamodules.datasets.custom import custom_source
 from blindside.datamodules.datasets.source import Source
 from blindside.errors import InputError
 
 SOURCES = {
-    source.name: source for source in (flowers102.SOURCE, eurosat.SOURCE, nips2017.SOURCE, folder.SOURCE)
+    source.name: source
+    for source in (
+        pets.SOURCE,
+        flowers102.SOURCE,
+        cars.SOURCE,
+        food101.SOURCE,
+        sun397.SOURCE,
+        eurosat.SOURCE,
+        ucf101.SOURCE,
+        imagenet.SOURCE,
+        nips2017.SOURCE,
+        unlabelled.COCO,
+        unlabelled.COMICS,
+        folder.SOURCE,
+    )
 }
 
 

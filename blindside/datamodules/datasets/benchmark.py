@@ -1,9 +1,11 @@
 """The layouts that every one of MF-CLIP's seven datasets comes in. A subclass adds what is its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.class_folders import read_class_folders
 from blindside.datamodules.layouts.coop import apply_split, read_split_file
@@ -51,26 +53,34 @@ class Benchmark:
         """Readable names in label order."""
         return sorted(names)
 
-    def coop_class(self, path: str, name: str) -> str:
-        return name
+    def coop_row(self, images: Path, path: str, name: str) -> tuple[str, str]:
+        """The path and the class that a row of CoOp's split file stands for in this copy."""
+        return path, name
 
     def image_folder(self, copy: Copy) -> Path:
         return next(
             (copy.folder / name for name in self.images if (copy.folder / name).is_dir()), copy.folder
         )
 
+    def source(
+        self, name: str, tree: str, origin: str, download: Callable[..., object] | None = None
+    ) -> Source:
+        """`download` is torchvision's class for the dataset."""
+        fetch = partial(download, download=True) if download else None
+        return Source(name, self.read, tree, origin, read_coop=self.read_coop, fetch=fetch)
+
     def read(self, root: Path) -> Catalog | None:
         copy = Copy(root, self.folders)
         if catalog := self.official(copy) or read_parquet(copy.folder):
-            return self._named(catalog, self.listed(copy) if class_numbers(catalog.classes) else None)
+            return self._named(catalog, self._all_classes(copy) if class_numbers(catalog.classes) else None)
         catalog = read_class_folders(self.image_folder(copy), nested=self.nested, suffixes=self.suffixes)
         if catalog is None:
             return None
-        listed = self.listed(copy) or self._coop_classes(copy)
+        listed = self._all_classes(copy)
         if listed is None and len(catalog.classes) != self.count:
             raise InputError(
-                f"{catalog.folder} has {len(catalog.classes)} class folders where {self.title} has {self.count}; "
-                "check the root, or list all the classes in classes.txt, or read it as the dataset `folder`"
+                f"{catalog.folder} has {len(catalog.classes)} class folders where {self.title} has "
+                f"{self.count}; check the root, list them all in classes.txt, or use the dataset `folder`"
             )
         return self._named(catalog, listed)
 
@@ -82,13 +92,16 @@ class Benchmark:
         if any((split.folder / key).exists() for samples in split.splits.values() for key, _ in samples):
             return split
         elsewhere = self.read(root)
-        return apply_split(split, elsewhere) if elsewhere else None
+        source = "CoOp's split, which data.split_scheme=official would ignore,"
+        return apply_split(split, elsewhere, source) if elsewhere else None
 
     def _split_file(self, copy: Copy) -> Catalog | None:
         path = copy.find(f"split_zhou_{self.title}.json")
-        return read_split_file(path, self.image_folder(copy), self.coop_class) if path else None
+        return read_split_file(path, self.image_folder(copy), self.coop_row) if path else None
 
-    def _coop_classes(self, copy: Copy) -> Sequence[str] | None:
+    def _all_classes(self, copy: Copy) -> Sequence[str] | None:
+        if listed := self.listed(copy):
+            return listed
         split = self._split_file(copy)
         return split.classes if split else None
 

@@ -1,13 +1,11 @@
 """EuroSAT's RGB edition (Helber et al., 2019)."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from torchvision import datasets
 
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.benchmark import Benchmark
-from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import walk
 from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.tables import letters
@@ -57,11 +55,9 @@ class EuroSAT(Benchmark):
         return CLASSES
 
 
-SOURCE = Source(
+SOURCE = EuroSAT().source(
     "eurosat",
-    EuroSAT().read,
-    read_coop=EuroSAT().read_coop,
     tree="eurosat/2750/AnnualCrop/AnnualCrop_1.jpg",
     origin="https://zenodo.org/records/7711810 (EuroSAT_RGB.zip)",
-    fetch=partial(datasets.EuroSAT, download=True),
+    download=datasets.EuroSAT,
 )

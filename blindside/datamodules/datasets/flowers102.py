@@ -1,13 +1,11 @@
 """Oxford Flowers102 (Nilsback and Zisserman, 2008)."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from torchvision import datasets
 
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.benchmark import Benchmark
-from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.tables import read_mat, reading
 
@@ -49,11 +47,9 @@ class Flowers(Benchmark):
         return CLASSES
 
 
-SOURCE = Source(
+SOURCE = Flowers().source(
     "flowers102",
-    Flowers().read,
-    read_coop=Flowers().read_coop,
     tree="flowers-102/{jpg/image_00001.jpg, imagelabels.mat, setid.mat}",
     origin="https://www.robots.ox.ac.uk/~vgg/data/flowers/102/",
-    fetch=partial(datasets.Flowers102, download=True),
+    download=datasets.Flowers102,
 )

@@ -18,7 +18,7 @@ SPLIT_NAMES = {
 
 @dataclass(frozen=True)
 class Files:
-    """The samples in labelled folders. They are listed on use, so scoring ImageNet never walks its `train/`."""
+    """The samples in labelled folders, listed on use so that scoring ImageNet never walks its `train/`."""
 
     base: Path
     labels: Mapping[Path, int]

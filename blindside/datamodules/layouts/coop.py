@@ -17,18 +17,20 @@ _PUBLISHED_ROWS = {"83425c078c29677d", "93ee17334b9c3ff8", "6e49e2a96d4fff60", "
 _PUBLISHED_BYTES = {"541503a77d0b26b7"}  # EuroSAT, for which we know only the file's own SHA-256
 
 
-def read_split_file(path: Path, images: Path, class_of: Callable[[str, str], str]) -> Catalog:
-    """The scheme is `coop` for a published file. `class_of` gives a row's class from its path and its name."""
+def read_split_file(
+    path: Path, images: Path, resolve: Callable[[Path, str, str], tuple[str, str]]
+) -> Catalog:
+    """The scheme is `coop` for a published file. `resolve` may correct a row's path and class name."""
     content = read_json(path)
     with reading(path, "CoOp's lists `train`, `val` and `test` of [path, label, class name]"):
         rows = {split: sorted(content[split]) for split in SPLITS}
-        named = sorted(
-            {(int(label), class_of(key, name)) for split in SPLITS for key, label, name in rows[split]}
-        )
-        position = {label: index for index, (label, _) in enumerate(named)}
-        splits = {
-            split: [(str(key), position[int(label)]) for key, label, _ in rows[split]] for split in SPLITS
+        resolved = {
+            split: [(*resolve(images, str(key), str(name)), int(label)) for key, label, name in rows[split]]
+            for split in SPLITS
         }
+    named = sorted({(label, name) for split in SPLITS for _, name, label in resolved[split]})
+    position = {label: index for index, (label, _) in enumerate(named)}
+    splits = {split: [(key, position[label]) for key, _, label in resolved[split]] for split in SPLITS}
     names = tuple(name for _, name in named)
     if not len(named) == len(position) == len(set(names)):
         raise InputError(f"{path}: its labels and class names do not pair up one to one")
@@ -39,8 +41,8 @@ def read_split_file(path: Path, images: Path, class_of: Callable[[str, str], str
     return Catalog(images, names, splits, "CoOp", scheme="coop" if published else "coop-unverified")
 
 
-def apply_split(split: Catalog, copy: Catalog) -> Catalog:
-    """Find a split file's images, by name and class, in a copy that keeps them elsewhere."""
+def apply_split(split: Catalog, copy: Catalog, source: str) -> Catalog:
+    """Find the images of a split from `source`, by name and class, in a copy that keeps them elsewhere."""
     held = copy.samples(*copy.splits)
     keys: dict[tuple[str, str], list[str]] = {}
     for key, identity, label in zip(held.keys, held.identities, held.labels, strict=True):
@@ -51,11 +53,13 @@ def apply_split(split: Catalog, copy: Catalog) -> Catalog:
         for listed, identity, label in zip(wanted.keys, wanted.identities, wanted.labels, strict=True):
             found = keys.get((identity, split.classes[label])) or keys.get((identity, ""), [])
             # Cars numbers its training and its test images from 1, so a name and a class can occur twice.
-            found = [key for key in found if not found[1:] or ("test" in key) == (name == "test")]
+            found = [
+                key for key in found if not found[1:] or ("test" in key.split("/")[0]) == (name == "test")
+            ]
             if len(found) != 1:
                 raise InputError(
-                    f"CoOp's split lists {listed} as {split.classes[label]!r}, and {copy.folder} has no one such "
-                    "image; complete the copy, or set data.split_scheme to official"
+                    f"{source} has {listed} in the class {split.classes[label]!r}, but {copy.folder} has "
+                    f"{len(found) or 'no'} such images"
                 )
             samples.append((found[0], int(label)))
     return replace(copy, classes=split.classes, splits=splits, relabel=None, scheme=split.scheme)

@@ -1,12 +1,13 @@
 """Images beside a table that gives each one's class and, optionally, its split."""
 
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
-from blindside.datamodules.catalog import Catalog, Sample
-from blindside.datamodules.images import entries, walk
+from blindside.datamodules.catalog import Catalog, catalog_of
+from blindside.datamodules.images import SUFFIXES, entries, walk
 from blindside.datamodules.layouts.class_folders import SPLIT_NAMES, filled_folders, loose_images
-from blindside.datamodules.tables import letters, read_columns
+from blindside.datamodules.tables import SEPARATORS, Row, letters, read_columns, read_rows
 from blindside.errors import InputError
 
 _FILE = (
@@ -46,7 +47,7 @@ def read_labels_table(table: Path) -> Catalog:
     images = list(walk(table.parent))
     spellings = _spellings(images)
     rows: dict[str, tuple[str, str]] = {}
-    table_rows = read_columns(table, _FILE, _CLASS, optional=("split", "subset", "set"))
+    table_rows = _rows(table)
     has_splits = any(split for _, (_, _, split) in table_rows)
     for place, (file, name, split) in table_rows:
         written = file.replace("\\", "/").removeprefix("./").removeprefix(f"{table.parent.absolute()}/")
@@ -66,11 +67,19 @@ def read_labels_table(table: Path) -> Catalog:
     if unlisted := [image for image in images if image not in rows]:
         more = f" and {len(unlisted) - 1:,} more" if unlisted[1:] else ""
         raise InputError(f"{table} has no row for {unlisted[0]}{more}; add the rows or move the images away")
-    labels = {name: label for label, name in enumerate(sorted({name for name, _ in rows.values()}))}
-    splits: dict[str, list[Sample]] = {}
+    splits: dict[str, list[tuple[str, str]]] = {}
     for image, (name, split) in rows.items():
-        splits.setdefault(split, []).append((image, labels[name]))
-    return Catalog(table.parent, tuple(labels), splits, f"labels in {table.name}", scheme="table")
+        splits.setdefault(split, []).append((image, name))
+    return replace(catalog_of(table.parent, splits, f"labels in {table.name}"), scheme="table")
+
+
+def _rows(table: Path) -> list[Row]:
+    """File, class and split. Two columns of which the first holds file names need no header."""
+    for separator in SEPARATORS:
+        rows = read_rows(table, separator)
+        if rows and all(len(cells) == 2 and cells[0].lower().endswith(SUFFIXES) for _, cells in rows):
+            return [(place, [*cells, ""]) for place, cells in rows]
+    return read_columns(table, _FILE, _CLASS, optional=("split", "subset", "set"))
 
 
 def _spellings(images: list[str]) -> dict[str, list[str]]:

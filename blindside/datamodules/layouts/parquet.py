@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,9 @@ from blindside.datamodules.images import entries
 from blindside.datamodules.layouts.class_folders import SPLIT_NAMES
 from blindside.datamodules.tables import reading
 from blindside.errors import InputError
+
+# One row group at a time: one can take hundreds of megabytes, and many threads want the same.
+_unpacking = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,10 @@ def _class_names(shard: Path) -> tuple[str, ...]:
 
 
 def _image_file(path: Path) -> Path:
-    # Parquet is read a row group at a time, which would make a shuffled epoch about a hundred times the work.
+    # Parquet is read a row group at a time, so a shuffled epoch would read each group once per image.
     shard, group, row = path.parents[2], path.parts[-3], path.parts[-2]
-    return unpacked(shard, group, partial(_unpack_group, shard, int(group))) / row
+    with _unpacking:
+        return unpacked(shard, group, partial(_unpack_group, shard, int(group))) / row
 
 
 def _unpack_group(shard: Path, group: int, into: Path) -> None:

@@ -1,0 +1,1 @@
+"""Timings that the docs quote. Run one with `python -m benchmarks.NAME`."""

@@ -1,0 +1,85 @@
+"""Say what a dataset's folder holds, or list its samples."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from blindside.errors import InputError
+from blindside.files import write_csv
+
+if TYPE_CHECKING:
+    from blindside.datamodules import ImageDataModule
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="a dataset, such as flowers102 or folder")
+    parser.add_argument("--root", required=True, metavar="DIR", help="the dataset's folder or its parent")
+    parser.add_argument("--split", choices=("train", "val", "test", "all"), help="only this split")
+    parser.add_argument("--list", action="store_true", help="print the samples as CSV: path,label,class")
+    parser.add_argument(
+        "--split_scheme",
+        choices=("auto", "coop", "official"),
+        default="auto",
+        help="use CoOp's split file if it is there (auto), insist on it, or ignore it",
+    )
+    parser.add_argument(
+        "--split_seed", type=int, default=0, help="decides the seeded splits and the fraction"
+    )
+    parser.add_argument("--fraction", type=float, default=1.0, help="keep this share of each class")
+    parser.add_argument("--download", action="store_true", help="fetch the dataset if it is not there")
+
+
+def run(args: argparse.Namespace) -> None:
+    from blindside.datamodules import ImageDataModule
+
+    data = ImageDataModule(
+        args.name,
+        args.root,
+        fraction=args.fraction,
+        split_scheme=args.split_scheme,
+        split_seed=args.split_seed,
+        download=args.download,
+    )
+    if args.list:
+        _list(data, args.split or "all")
+    else:
+        _describe(data, args.split)
+
+
+def _list(data: ImageDataModule, split: str) -> None:
+    selection = data.select(split, fraction=data.fraction)
+    folder = selection.folder.absolute()
+    rows = (
+        (folder / key, label, data.classes[label]) if label >= 0 else (folder / key, None, None)
+        for key, label in zip(selection.keys, selection.labels.tolist(), strict=True)
+    )
+    write_csv(sys.stdout, ("path", "label", "class"), rows)
+
+
+def _describe(data: ImageDataModule, only: str | None) -> None:
+    from blindside.datamodules.selection import DECODE_LIMIT
+
+    names = ", ".join(data.classes[:3]) + (", ..." if data.classes[3:] else "")
+    print(f"folder   {data.catalog.folder}")
+    print(f"layout   {data.catalog.layout}")
+    print(f"classes  {len(data.classes)}: {names}" if data.classes else "classes  none (unlabelled)")
+    faults: dict[str, list[str]] = {}
+    for split in [only] if only else ["train", "val", "test"]:
+        if not only and split == "train" and not data.catalog.splits.keys() & {"train", "all"}:
+            print("train    not in this copy")
+            continue
+        selection = data.select(split, fraction=data.fraction)
+        notes = [f"{len(selection):,} images", f"fingerprint {selection.fingerprint}"]
+        if data.classes and (unlabelled := int((selection.labels < 0).sum())):
+            notes.append(f"{unlabelled:,} without labels")
+        if len(selection) > DECODE_LIMIT:
+            notes.append("checking headers only")
+        print(f"{split:8} {selection.name}: {', '.join(notes)}", flush=True)
+        if selection.name not in faults:
+            faults[selection.name] = selection.faults()
+    if found := [fault for lines in faults.values() for fault in lines]:
+        print(*found, sep="\n")
+        raise InputError(f"{len(found):,} of the files cannot be used; the first: {found[0]}")
+    print("No file is missing or unreadable.")

@@ -1,0 +1,39 @@
+"""Food-101 (Bossard et al., 2014)."""
+
+from collections.abc import Sequence
+
+from torchvision import datasets
+
+from blindside.datamodules.catalog import Catalog, catalog_of
+from blindside.datamodules.datasets.benchmark import Benchmark
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.naming import read_class_list
+from blindside.datamodules.tables import read_listed
+
+
+class Food(Benchmark):
+    title = "Food101"
+    folders = r"food(101|41)"
+    count = 101
+
+    def official(self, copy: Copy) -> Catalog | None:
+        if not copy.find("meta/train.txt", "meta/meta/train.txt"):
+            return None
+        splits = {}
+        for split in ("train", "test"):
+            path = copy.need(f"meta/{split}.txt", f"meta/meta/{split}.txt")
+            listed = read_listed(path, r"\w+/\w+", "apple_pie/134")
+            splits[split] = [(f"{name}.jpg", name.partition("/")[0]) for name in listed]
+        return catalog_of(self.image_folder(copy), splits, "official")
+
+    def listed(self, copy: Copy) -> Sequence[str] | None:
+        path = copy.find("meta/classes.txt", "meta/meta/classes.txt")
+        return read_class_list(path) if path else super().listed(copy)
+
+
+SOURCE = Food().source(
+    "food101",
+    tree="food-101/{images/apple_pie/134.jpg, meta/train.txt, meta/test.txt}",
+    origin="https://data.vision.ee.ethz.ch/cvl/food-101.tar.gz",
+    download=datasets.Food101,
+)

@@ -1,0 +1,122 @@
+"""ImageNet-1k (Russakovsky et al., 2015). Its test set has no public labels, so val is scored."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from blindside.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.datamodules.catalog import Catalog, Sample, stem
+from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.images import subfolders
+from blindside.datamodules.layouts.class_folders import Files, loose_images
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.parquet import read_parquet
+from blindside.datamodules.naming import from_wnids, is_wnid
+from blindside.datamodules.tables import read_columns, read_lines, read_mat, reading
+from blindside.errors import InputError
+
+_FOLDERS = {
+    "train": ("train", "ILSVRC2012_img_train", "train_images"),
+    "val": ("val", "validation", "ILSVRC2012_img_val", "val_images"),
+}
+
+
+def read(root: Path) -> Catalog | None:
+    copy = Copy(root, r"imagenet(1k|2012|objectlocalizationchallenge)?|ilsvrc(2012)?")
+    if catalog := read_parquet(copy.folder):
+        return _from_parquet(catalog)
+    base = copy.find("Data/CLS-LOC", "images") or copy.folder
+    folders = {
+        split: base / name
+        for split, names in _FOLDERS.items()
+        for name in names[::-1]
+        if (base / name).is_dir()
+    }
+    if not folders and not (loose_images(base) or any(is_wnid(path.name) for path in subfolders(base))):
+        return None
+    splits = {split: _samples(copy, base, folder) for split, folder in (folders or {"all": base}).items()}
+    layout = "WordNet-id folders" if all(isinstance(one, Files) for one in splits.values()) else "flat folder"
+    return Catalog(base, imagenet_classes(), splits, layout, undivided=not folders, identify=_original_name)
+
+
+def _from_parquet(catalog: Catalog) -> Catalog:
+    if all(map(is_wnid, catalog.classes)):
+        catalog = from_wnids(catalog)
+    else:
+        # Lemmas repeat and a few are spelt differently, so they can confirm the order but not replace it.
+        pairs = zip(catalog.classes, imagenet_classes(), strict=False)
+        agreeing = sum(name_key(theirs.split(",")[0]) == name_key(ours) for theirs, ours in pairs)
+        if len(catalog.classes) != 1000 or agreeing < 980:
+            raise InputError(f"the shards in {catalog.folder} do not have ImageNet-1k's classes in its order")
+    splits = {split: rows for split, rows in catalog.splits.items() if split != "test"}
+    return replace(catalog, classes=imagenet_classes(), splits=splits, identify=_original_name)
+
+
+def _original_name(key: str) -> str:
+    """The hub appends the WordNet id to each file's name."""
+    name = stem(key)
+    return name[:-10] if name[-10:-8] == "_n" else name
+
+
+def _samples(copy: Copy, base: Path, folder: Path) -> Iterable[Sample]:
+    labels = {wnid: label for label, wnid in enumerate(imagenet_wnids())}
+
+    def label(wnid: str, place: object) -> int:
+        if wnid not in labels:
+            raise InputError(f"{place}: {wnid!r} is not the WordNet id of an ImageNet-1k class")
+        return labels[wnid]
+
+    files = {stem(name): name for name in loose_images(folder)}
+    if not files:
+        if not (classes := subfolders(folder)):
+            raise InputError(f"{folder} has no images or class folders; unpack the archives")
+        return Files(base, {path: label(path.name, folder) for path in classes})
+    if any(is_wnid(path.name) for path in subfolders(folder)):
+        raise InputError(f"{folder} has both class folders and loose images; finish sorting them")
+    # Training images have the id in their names, and so do the hub's validation images.
+    named = {name: re.search(r"n\d{8}", name) for name in files}
+    rows = [(str(folder), name, match[0]) for name, match in named.items() if match]
+    if len(rows) < len(files):
+        rows = _validation_labels(copy, folder)
+    listed: dict[str, int] = {}
+    for place, name, wnid in rows:
+        if listed.setdefault(name, label(wnid, place)) != label(wnid, place):
+            raise InputError(f"{place}: {name} is listed again with another label")
+    if unlisted := sorted(files.keys() - listed.keys()):
+        raise InputError(f"the validation labels have no row for {folder / files[unlisted[0]]}")
+    prefix = "" if folder == base else f"{folder.name}/"
+    return [(prefix + files.get(name, f"{name}.JPEG"), label) for name, label in listed.items()]
+
+
+def _validation_labels(copy: Copy, folder: Path) -> list[tuple[str, str, str]]:
+    """Where each is listed, its name and its WordNet id: from Kaggle's table, Caffe's list or the devkit."""
+    if path := copy.find("LOC_val_solution.csv"):
+        rows = read_columns(path, ["ImageId"], ["PredictionString"])
+        return [(place, stem(name), boxes.partition(" ")[0]) for place, (name, boxes, _) in rows]
+    if path := copy.find("val.txt"):
+        with reading(path, "lines of a file name and a label from 0 to 999"):
+            wnids = dict(enumerate(imagenet_wnids()))
+            return [
+                (str(path), stem(name), wnids[int(label)]) for name, label in map(str.split, read_lines(path))
+            ]
+    if devkit := copy.find("ILSVRC2012_devkit_t12/data"):
+        # The devkit numbers the classes in an order of its own.
+        with reading(devkit, "the ImageNet devkit"):
+            wnids = {
+                int(row["ILSVRC2012_ID"]): str(row["WNID"])
+                for row in read_mat(devkit / "meta.mat")["synsets"]
+            }
+            lines = enumerate(read_lines(devkit / "ILSVRC2012_validation_ground_truth.txt"), 1)
+            return [(str(devkit), f"ILSVRC2012_val_{number:08d}", wnids[int(line)]) for number, line in lines]
+    raise InputError(
+        f"{folder} is flat, so the root needs LOC_val_solution.csv, val.txt or ILSVRC2012_devkit_t12/"
+    )
+
+
+SOURCE = Source(
+    "imagenet",
+    read,
+    tree="imagenet/{train,val}/n01440764/*.JPEG, ILSVRC/ with LOC_val_solution.csv, or data/*.parquet",
+    origin="https://image-net.org, or Hugging Face, ILSVRC/imagenet-1k (both need an account)",
+)

@@ -1,0 +1,48 @@
+"""Oxford-IIIT Pet (Parkhi et al., 2012)."""
+
+import re
+
+from torchvision import datasets
+
+from blindside.datamodules.catalog import Catalog, catalog_of, stem
+from blindside.datamodules.datasets.benchmark import Benchmark
+from blindside.datamodules.layouts.class_folders import loose_images
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.tables import read_listed
+
+_NAME = r"[A-Za-z_]+_\d+"
+_LISTS = {"train": "trainval.txt", "test": "test.txt"}
+
+
+class Pets(Benchmark):
+    title = "OxfordPets"
+    folders = r"(the)?(oxford)?(iiit)?pets?(dataset)?"
+    images = ("images/images", "images")
+    count = 37
+
+    def official(self, copy: Copy) -> Catalog | None:
+        images = self.image_folder(copy)
+        if copy.find("annotations/trainval.txt", "annotations/annotations/trainval.txt"):
+            splits = {}
+            for split, name in _LISTS.items():
+                path = copy.need(f"annotations/{name}", f"annotations/annotations/{name}")
+                splits[split] = [
+                    _pair(f"{listed}.jpg") for listed in read_listed(path, _NAME, "Abyssinian_1")
+                ]
+            return catalog_of(images, splits, "official")
+        catalog = catalog_of(
+            images, {"all": list(map(_pair, loose_images(images)))}, "images without annotations"
+        )
+        return catalog if len(catalog.classes) == self.count else None
+
+
+def _pair(file: str) -> tuple[str, str]:
+    return file, re.sub(r"_\d+$", "", stem(file))
+
+
+SOURCE = Pets().source(
+    "pets",
+    tree="oxford-iiit-pet/{images/Abyssinian_1.jpg, annotations/trainval.txt, annotations/test.txt}",
+    origin="https://www.robots.ox.ac.uk/~vgg/data/pets/",
+    download=datasets.OxfordIIITPet,
+)

@@ -1,0 +1,70 @@
+"""UCF101 (Soomro et al., 2012) as one middle frame for each clip, in its first official split."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blindside.datamodules.catalog import Catalog, catalog_of
+from blindside.datamodules.datasets.benchmark import Benchmark
+from blindside.datamodules.images import SUFFIXES
+from blindside.datamodules.layouts.coop import apply_split
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.videos import VIDEO_SUFFIXES, still
+from blindside.datamodules.tables import letters, read_lines, read_listed
+
+_LISTS = {"train": "trainlist01.txt", "test": "testlist01.txt"}
+_LIST_FOLDERS = ("ucfTrainTestlist", "UCF101TrainTestSplits-RecognitionTask/ucfTrainTestlist", ".")
+
+
+class Ucf(Benchmark):
+    title = "UCF101"
+    folders = r"ucf101"
+    count = 101
+    suffixes = (*SUFFIXES, *VIDEO_SUFFIXES)
+
+    def image_folder(self, copy: Copy) -> Path:
+        return copy.find("UCF-101-midframes") or copy.folder
+
+    def listed(self, copy: Copy) -> Sequence[str] | None:
+        path = copy.find(*_places("classInd.txt"))
+        return [line.split()[-1] for line in read_lines(path)] if path else super().listed(copy)
+
+    def spell(self, name: str) -> str:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("HandStand", "Handstand"))
+        return super().spell(words)
+
+    def order(self, names: Sequence[str]) -> Sequence[str]:
+        return sorted(names, key=letters)
+
+    def read(self, root: Path) -> Catalog | None:
+        if (catalog := super().read(root)) is None:
+            return None
+        catalog = replace(
+            catalog, group=_source_video, unpack=still if catalog.unpack is Path else catalog.unpack
+        )
+        copy = Copy(root, self.folders)
+        if not copy.find(*_places(_LISTS["train"])):
+            return catalog
+        splits = {}
+        for split, name in _LISTS.items():
+            listed = read_listed(copy.need(*_places(name)), r"\w+/\w+\.avi", "Archery/v_Archery_g01_c01.avi")
+            splits[split] = [(path, path.partition("/")[0]) for path in listed]
+        official = self._named(catalog_of(catalog.folder, splits, "official"), catalog.classes)
+        return apply_split(official, catalog, "the official split")
+
+
+def _places(name: str) -> list[str]:
+    return [f"{folder}/{name}" for folder in _LIST_FOLDERS]
+
+
+def _source_video(clip: str) -> str:
+    """Clips of one group are cut from the same video, so they look alike."""
+    return re.sub(r"(_g\d+)_c\d+.*", r"\1", clip)
+
+
+SOURCE = Ucf().source(
+    "ucf101",
+    tree="ucf101/{UCF-101-midframes/ or UCF-101/Archery/v_Archery_g01_c01.avi, ucfTrainTestlist/}",
+    origin="https://www.crcv.ucf.edu/data/UCF101.php, or the frames from CoOp's DATASETS.md",
+)

@@ -1,0 +1,55 @@
+"""MS-COCO (Lin et al., 2014) and Comics: the sources of CGNC's cross-domain runs, read without labels."""
+
+import re
+from pathlib import Path
+
+from blindside.datamodules.catalog import UNLABELLED, Catalog
+from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.images import walk
+from blindside.datamodules.layouts.class_folders import Files
+from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.parquet import read_parquet
+from blindside.datamodules.splitting import SPLITS
+from blindside.datamodules.tables import letters
+
+
+def read_coco(root: Path) -> Catalog | None:
+    # One edition at a time: 2014 and 2017 split the same photos differently.
+    return _read(root, r"(ms)?coco(2014|2017)?(dataset)?", editions=("2017", "2014", ""))
+
+
+def read_comics(root: Path) -> Catalog | None:
+    return _read(root, r"comics?(books?)?(images|classification)?", editions=("",))
+
+
+def _read(root: Path, names: str, editions: tuple[str, ...]) -> Catalog | None:
+    home = Copy(root, names).folder
+    if catalog := read_parquet(home, labelled=False):
+        return catalog
+    for edition in editions:
+        for base in (home, home / "images"):
+            folders = {split: base / f"{split}{edition}" for split in SPLITS}
+            splits = {
+                split: Files(base, {path: UNLABELLED}) for split, path in folders.items() if path.is_dir()
+            }
+            if splits:
+                return Catalog(base, (), splits, "split folders", scheme=edition or "folders", identify=str)
+    # A deep tree under some other name is more likely a shelf of other datasets.
+    plausible = re.fullmatch(names, letters(home.resolve().name)) or all(
+        path.count("/") < 2 for path in walk(home)
+    )
+    if plausible and any(walk(home)):
+        return Catalog(home, (), {"all": Files(home, {home: UNLABELLED})}, "images", identify=str)
+    return None
+
+
+COCO = Source(
+    "coco", read_coco, tree="coco/{train2017,val2017}/*.jpg", origin="https://cocodataset.org", framing="cgnc"
+)
+COMICS = Source(
+    "comics",
+    read_comics,
+    tree="comics/{train,test}/TITLE/*.jpg",
+    origin="Kaggle, cenkbircanoglu/comic-books-classification",
+    framing="cgnc",
+)
