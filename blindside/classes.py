@@ -62,5 +62,7 @@ def find_class(classes: Sequence[str], wanted: int | str) -> int:
     if found is None:
         near = difflib.get_close_matches(text, classes)
         hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
-        raise InputError(f"unknown class {text!r}: give a name or an index from 0 to {len(classes) - 1}{hint}")
+        raise InputError(
+            f"unknown class {text!r}: give a name or an index from 0 to {len(classes) - 1}{hint}"
+        )
     return found

@@ -1,0 +1,128 @@
+"""CLIP, through open_clip: image towers, text embeddings and the zero-shot classifier."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from blindside.classes import prompt
+from blindside.errors import InputError, first_line
+from blindside.models.classifier import Classifier, Preprocessing
+from blindside.models.hub import HubName, suggest
+from blindside.models.margin import MarginHead, MarginNetwork
+
+
+@dataclass
+class Clip:
+    """A pretrained model, and the settings from which `build_tower` makes its image tower again."""
+
+    model: Any
+    name: str
+    tower_config: dict[str, Any]
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        config = self.model.visual.preprocess_cfg
+        size = config["size"]
+        size = (size, size) if isinstance(size, int) else tuple(size)
+        return Preprocessing(size, tuple(config["mean"]), tuple(config["std"]))
+
+    @torch.no_grad()
+    def encode(self, prompts: Sequence[str]) -> Tensor:
+        """One unit-length float32 embedding per prompt."""
+        import open_clip
+
+        tokens = open_clip.get_tokenizer(self.name)(list(prompts))
+        with torch.autocast("cpu", enabled=False):
+            return torch.cat([self.model.encode_text(chunk, normalize=True) for chunk in tokens.split(64)])
+
+
+def load_clip(spec: str, image_size: int | None = None) -> Clip:
+    """`clip:ARCH` (OpenAI's weights), `clip:ARCH.TAG` or `clip:ARCH@FILE`, optionally at another size.
+
+    The size is rounded up to whole patches, since the tower would silently drop the rest.
+    """
+    import open_clip
+
+    hub = HubName.parse(spec)
+    if hub is None or hub.library != "clip":
+        raise InputError(f"{spec} is not a CLIP model: write it like clip:RN50")
+    if hub.name not in open_clip.list_models():
+        raise InputError(f"unknown model {spec}{suggest(hub.name, open_clip.list_models())}")
+    tag = hub.tag or (None if hub.file else "openai")
+    weights = open_clip.get_pretrained_cfg(hub.name, tag) if tag else {}
+    if tag and not weights:
+        tags = ", ".join(open_clip.list_pretrained_tags_by_model(hub.name)) or "none"
+        raise InputError(f"{spec} has no weights tagged {tag}; its tags: {tags}")
+
+    config = open_clip.get_model_config(hub.name)
+    # OpenAI's weights under the plain name would run with GELU, and open_clip would only warn.
+    quick_gelu = bool(weights.get("quick_gelu") or config.get("quick_gelu"))
+    vision = config["vision_cfg"]
+    if image_size:
+        stride = 32 if isinstance(vision.get("layers"), list) else vision.get("patch_size") or 1
+        vision["image_size"] = image_size = math.ceil(image_size / stride) * stride
+    try:
+        model = open_clip.create_model(
+            hub.name,
+            pretrained=str(hub.file or tag),
+            force_quick_gelu=quick_gelu,
+            force_image_size=image_size,
+            force_preprocess_cfg={key: weights[key] for key in ("mean", "std") if key in weights},
+            require_pretrained=True,
+        )
+    except Exception as error:
+        raise InputError(f"cannot load the weights of {spec}: {first_line(error)}") from error
+    tower = {"embed_dim": config["embed_dim"], "vision_cfg": vision, "quick_gelu": quick_gelu}
+    _pool_one_query(model.visual)
+    return Clip(model.eval(), hub.name, tower)
+
+
+def build_tower(embed_dim: int, vision_cfg: dict[str, Any], quick_gelu: bool) -> nn.Module:
+    """An image tower with random weights. Nothing is downloaded."""
+    import open_clip
+    import timm
+
+    if (name := vision_cfg.get("timm_model_name")) and (":" in name or not timm.is_model(name)):
+        raise InputError(f"unknown image tower {name}")
+    no_text = {"layers": 1, "width": 8, "heads": 1, "vocab_size": 1}
+    vision_cfg = vision_cfg | {"timm_model_pretrained": False}
+    return _pool_one_query(open_clip.CLIP(embed_dim, vision_cfg, no_text, quick_gelu).visual)
+
+
+class AttentionPool(nn.Module):
+    """The last layer of CLIP's ResNets. open_clip attends from every position, then keeps only the first."""
+
+    def __init__(self, original: Any) -> None:
+        super().__init__()
+        self.positional_embedding, self.heads = original.positional_embedding, original.num_heads
+        self.q_proj, self.k_proj, self.v_proj = original.q_proj, original.k_proj, original.v_proj
+        self.c_proj = original.c_proj
+
+    def forward(self, features: Tensor) -> Tensor:
+        tokens = features.flatten(2).mT
+        tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], 1) + self.positional_embedding
+        projected = self.q_proj(tokens[:, :1]), self.k_proj(tokens), self.v_proj(tokens)
+        heads = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in projected)
+        return self.c_proj(F.scaled_dot_product_attention(*heads).flatten(1))
+
+
+def _pool_one_query(tower: nn.Module) -> nn.Module:
+    if hasattr(tower, "attnpool"):
+        tower.attnpool = AttentionPool(tower.attnpool)
+    return tower
+
+
+def zero_shot(spec: str, classes: Sequence[str]) -> Classifier:
+    """CLIP as it was published, with a head made of its embeddings of the class names."""
+    if not classes:
+        raise InputError(f"{spec} needs class names for its head, and the data has none")
+    clip = load_clip(spec)
+    embeddings = clip.encode([prompt(classes, index) for index in range(len(classes))])
+    head = MarginHead(embeddings.shape[1], len(classes), clip.model.logit_scale.exp().item(), margin=0)
+    head.weight.data.copy_(embeddings)
+    return Classifier(MarginNetwork(clip.model.visual, head), clip.preprocessing, classes, spec)

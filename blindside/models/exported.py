@@ -1,0 +1,81 @@
+"""Models that a user exported: `.pt2` and `.onnx`. Their input size and batch size come from the file."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from blindside.errors import InputError, first_line
+from blindside.models.classifier import Classifier, Preprocessing
+
+
+class Exported(nn.Module):
+    """A graph whose input has `shape`; None stands for a dimension of any size."""
+
+    shape: list[int | None]
+
+    def read_shape(self, shape: Sequence[object]) -> None:
+        self.shape = [size if isinstance(size, int) else None for size in shape]
+        if len(self.shape) != 4 or self.shape[1] not in (3, None):
+            raise ValueError(f"its input is {list(shape)}, not N x 3 x H x W")
+
+    def forward(self, images: Tensor) -> Tensor:
+        batch = self.shape[0] or max(len(images), 2)  # torch.export's dynamic batches start at 2
+        padded = F.pad(images, (0, 0, 0, 0, 0, 0, 0, -len(images) % batch)).contiguous()
+        return torch.cat([self.run(chunk) for chunk in padded.split(batch)])[: len(images)]
+
+    def run(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = False  # the mode was fixed at export, and a graph refuses to be told one
+        return self
+
+
+class TorchExport(Exported):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        program = torch.export.load(path)
+        (name,) = program.graph_signature.user_inputs
+        self.read_shape(next(node for node in program.graph.nodes if node.name == name).meta["val"].shape)
+        self.graph = program.module()
+
+    def run(self, images: Tensor) -> Tensor:
+        return self.graph(images)
+
+
+class Onnx(Exported):
+    """Runs on the CPU, and has no gradients."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        try:
+            import onnxruntime
+        except ImportError:
+            raise ValueError("onnxruntime is not installed; install Blindside's `onnx` extra") from None
+        self.session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        self.read_shape(self.session.get_inputs()[0].shape)
+
+    def run(self, images: Tensor) -> Tensor:
+        if images.requires_grad:
+            raise InputError("an ONNX model has no gradients: it can be a victim, but not a surrogate")
+        logits = self.session.run(None, {self.session.get_inputs()[0].name: images.cpu().numpy()})[0]
+        return torch.from_numpy(logits).to(images.device)
+
+
+def load_exported(path: Path, spec: str) -> Classifier:
+    try:
+        network = Onnx(path) if path.suffix.lower() == ".onnx" else TorchExport(path)
+    except Exception as error:
+        raise InputError(f"cannot load {path}: {first_line(error)}") from error
+    height, width = network.shape[2:]
+    classifier = Classifier(network, Preprocessing((height, width) if height and width else None), spec=spec)
+    if isinstance(network, Onnx):
+        # Large models keep their weights in a second file, under the name that torch.onnx gives it.
+        files = [file for file in (path, path.with_name(f"{path.name}.data")) if file.is_file()]
+        classifier.hash = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return classifier

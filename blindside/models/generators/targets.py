@@ -1,0 +1,48 @@
+"""Choosing a generator's targets and encoding them."""
+
+from collections.abc import Sequence
+
+import torch
+
+from blindside.classes import STANDARD_TARGETS, find_class, imagenet_classes, prompt
+from blindside.errors import InputError
+from blindside.models.clip import load_clip
+from blindside.models.generators.base import Generator, Targets
+
+TEXT_ENCODER = "clip:ViT-B-16"
+Wanted = list[int | str] | int | str
+
+
+def choose_targets(classes: Sequence[str], wanted: Wanted) -> tuple[int, ...]:
+    """Class indices for names or indices.
+
+    `standard` means CGNC's eight on ImageNet, and eight evenly spaced classes on any other list.
+    """
+    if wanted == "standard":
+        count = min(len(STANDARD_TARGETS), len(classes))
+        spaced = tuple(number * len(classes) // count for number in range(count))
+        return STANDARD_TARGETS if tuple(classes) == imagenet_classes() else spaced
+    indices = tuple(find_class(classes, one) for one in (wanted if isinstance(wanted, list) else [wanted]))
+    if not indices or len(set(indices)) < len(indices):
+        raise InputError(f"the targets must be one or more different classes, not {wanted}")
+    return indices
+
+
+def aim(
+    generator: Generator, classes: Sequence[str], wanted: Wanted, text_encoder: str = TEXT_ENCODER
+) -> None:
+    """Give a new generator its targets, encoding only their prompts."""
+    indices = choose_targets(classes, wanted)
+    prompts, embeddings = tuple[str, ...](), None
+    if generator.condition == "text":
+        prompts = tuple(prompt(classes, index) for index in indices)
+        embeddings = load_clip(text_encoder).encode(prompts)
+        if embeddings.shape[1] != generator.embedding_dim:
+            raise InputError(f"{text_encoder} needs a generator with embedding_dim: {embeddings.shape[1]}")
+    elif generator.condition == "one-hot":
+        if len(indices) > generator.embedding_dim:
+            raise InputError(f"{len(indices)} one-hot targets need an embedding_dim at least as large")
+        embeddings = torch.eye(len(indices), generator.embedding_dim)
+    elif len(indices) > 1:
+        raise InputError(f"{generator.architecture()} is not conditional: give it one target, or none")
+    generator.aim(Targets(tuple(classes), indices, prompts), embeddings)

@@ -1,0 +1,54 @@
+"""Where a network came from: its training data and the weights it was built on."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from blindside import __version__
+
+
+@dataclass(frozen=True)
+class Parent:
+    spec: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Empty for a model that Blindside did not train.
+
+    `images` holds an id for each image that the network, or one of its parents, was fitted to.
+    """
+
+    split: str | None = None
+    split_fingerprint: str | None = None
+    seed: int | None = None
+    labels: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    parents: dict[str, Parent] = field(default_factory=dict)
+    images: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64), compare=False)
+
+    @property
+    def surrogates(self) -> list[Parent]:
+        """The classifiers that a generator was trained against."""
+        return [parent for role, parent in self.parents.items() if role.startswith("surrogate")]
+
+
+def versions() -> dict[str, str]:
+    libraries = ("torch", "torchvision", "lightning", "timm", "open_clip_torch")
+    return {"blindside": __version__} | {name: version(name) for name in libraries}
+
+
+def hash_weights(state: Mapping[str, Tensor]) -> str:
+    """SHA-256 of the values alone, so that timm's and torchvision's copies of one model are equal."""
+    floats = (tensor for tensor in state.values() if tensor.is_floating_point())
+    arrays = (tensor.detach().to("cpu", torch.float32).contiguous().numpy() for tensor in floats)
+    return hashlib.sha256(
+        b"".join(sorted(hashlib.sha256(array.data).digest() for array in arrays))
+    ).hexdigest()

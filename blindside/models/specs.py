@@ -1,0 +1,111 @@
+"""From a model SPEC to a frozen `Classifier`."""
+
+import pkgutil
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from blindside.classes import name_key
+from blindside.errors import InputError, first_line
+from blindside.models.classifier import Classifier
+from blindside.models.clip import zero_shot
+from blindside.models.ensemble import Ensemble
+from blindside.models.exported import load_exported
+from blindside.models.hub import HubName
+from blindside.models.weights import load_saved_classifier
+from blindside.models.zoo import load_published
+
+
+@dataclass
+class Model:
+    """A SPEC, with what its weights do not say about it.
+
+    Args:
+        spec: The model.
+        classes: Its class names, in output order.
+        size: The side of its input.
+        mean: The mean that it subtracts from [0, 1] RGB.
+        std: The standard deviation that it then divides by.
+    """
+
+    spec: str
+    classes: list[str] | None = None
+    size: int | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[float, float, float] | None = None
+
+
+Spec = str | Model | nn.Module
+
+
+def load_classifier(spec: Spec | Sequence[Spec], classes: Sequence[str] = ()) -> Classifier:
+    """Load and freeze a model, or a list as an ensemble. `classes` only give zero-shot CLIP its head."""
+    if not isinstance(spec, Spec):
+        members = [load_classifier(member, classes) for member in spec]
+        return members[0] if len(members) == 1 else Ensemble(members).freeze()
+    if isinstance(spec, Model):
+        return _describe(load_classifier(spec.spec, spec.classes or classes), spec)
+    model = _load(spec, classes) if isinstance(spec, str) else spec
+    classifier = model if isinstance(model, Classifier) else Classifier(model)
+    if isinstance(spec, str):
+        classifier.spec = spec
+        classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return classifier.freeze()
+
+
+def _load(spec: str, classes: Sequence[str]) -> nn.Module:
+    if hub := HubName.parse(spec):
+        return zero_shot(spec, classes) if hub.library == "clip" else load_published(hub, spec)
+    path = Path(spec).expanduser()
+    if path.suffix.lower() in (".safetensors", ".pt2", ".onnx"):
+        if not path.is_file():
+            raise InputError(f"weight file not found: {path}")
+        return (
+            load_saved_classifier(path)
+            if path.suffix.lower() == ".safetensors"
+            else load_exported(path, spec)
+        )
+    if path.is_dir():
+        raise InputError(
+            f"{spec} is a folder, not a model: name its file, such as {path / 'weights.safetensors'}"
+        )
+    if path.is_file() or path.suffix in (".pt", ".pth", ".ckpt", ".bin"):
+        raise InputError(f"{spec} needs its architecture: write it like timm:resnet50@{spec}")
+    if re.fullmatch(r"\w+(\.\w+)+", spec):
+        return _instantiate(spec)
+    raise InputError(
+        f"unknown model {spec}: write timm:NAME.TAG, torchvision:NAME.TAG, clip:NAME, a class path, "
+        "or the path of a .safetensors, .pt2 or .onnx file"
+    )
+
+
+def _instantiate(class_path: str) -> nn.Module:
+    try:
+        factory = pkgutil.resolve_name(class_path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"unknown model {class_path}: it has no timm:, torchvision: or clip: prefix, "
+            f"and is not a class path ({first_line(error)})"
+        ) from error
+    model = factory()
+    if not isinstance(model, nn.Module):
+        raise InputError(f"{class_path} gives a {type(model).__name__}, not a torch.nn.Module")
+    return model
+
+
+def _describe(classifier: Classifier, model: Model) -> Classifier:
+    own = classifier.preprocessing
+    size = (model.size, model.size) if model.size else own.size
+    classifier.expect(replace(own, size=size, mean=model.mean or own.mean, std=model.std or own.std))
+    if model.classes:
+        outputs = classifier.count_outputs(size[0] if size else 224)
+        if (distinct := len(set(map(name_key, model.classes)))) != outputs or len(model.classes) != outputs:
+            raise InputError(
+                f"{model.spec} has {outputs} outputs, but {distinct} distinct classes are listed"
+            )
+        classifier.classes = tuple(model.classes)
+    return classifier

@@ -1,0 +1,157 @@
+"""timm's and torchvision's networks: pretrained, from a user's state dict, or new for training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import nn
+
+from blindside.classes import imagenet_classes
+from blindside.errors import InputError, first_line
+from blindside.models.checkpoints import load_strictly, read_state_dict
+from blindside.models.classifier import CLIP_STATISTICS, IMAGENET_STATISTICS, Classifier, Preprocessing
+from blindside.models.hub import HubName, suggest
+from blindside.models.provenance import Parent, Provenance, hash_weights
+
+# These have auxiliary heads, which play no part in inference, and an input transform of their own.
+INCEPTIONS = ("inception_v3", "googlenet")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that it takes to build a network again, with random weights and no download."""
+
+    library: str
+    name: str
+    outputs: int = 1000
+    size: int | None = None
+    transform_input: bool = False
+
+    def build(self) -> nn.Module:
+        import timm
+        import torchvision
+
+        _require_known(self.library, self.name)
+        options: dict[str, Any] = {"num_classes": self.outputs}
+        if self.library == "timm":
+            return timm.create_model(self.name, **options, **_timm_size(self.name, self.size))
+        if self.name in INCEPTIONS:
+            options |= {"aux_logits": False, "init_weights": True, "transform_input": self.transform_input}
+        if self.name.startswith("vit_") and self.size:
+            options["image_size"] = self.size
+        return torchvision.models.get_model(self.name, **options)
+
+
+def load_published(hub: HubName, spec: str) -> Classifier:
+    """A library's pretrained model, or its architecture holding the user's state dict."""
+    _require_known(hub.library, hub.name)
+    if not hub.tag and not hub.file:
+        raise InputError(
+            f"{spec} does not say which weights, and scores differ between them: add a tag, as in "
+            f"{spec}.TAG ({', '.join(_tags(hub)) or 'it has none'}), or a file, as in {spec}@FILE"
+        )
+    preprocessing = _preprocessing(hub)
+    if hub.file:
+        state = {key: value for key, value in read_state_dict(hub.file).items() if not _auxiliary(key)}
+        architecture = Architecture(hub.library, hub.name, transform_input=bool(hub.tag))
+        head = f"{_heads(architecture.build())[0]}.weight"
+        network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
+        load_strictly(network, state, f"{hub.file} as {hub.library}:{hub.name}")
+        return Classifier(network, preprocessing, spec=spec)
+    network = _download(hub, spec)
+    # Other heads (ImageNet-21k, or CLIP's embeddings) carry no names here, so their width is checked.
+    is_imagenet = hub.library == "torchvision" or network.num_classes == 1000
+    return Classifier(network, preprocessing, imagenet_classes() if is_imagenet else (), spec)
+
+
+def new_classifier(spec: str, classes: Sequence[str], size: int) -> tuple[Classifier, Architecture]:
+    """A classifier to train: from scratch or, if `spec` has a tag or file, from those weights."""
+    hub = HubName.parse(spec)
+    if hub is None or hub.library == "clip":
+        raise InputError(f"unknown architecture {spec}: write it like torchvision:resnet18 or timm:resnet18")
+    architecture = Architecture(hub.library, hub.name, len(classes), size, transform_input=bool(hub.tag))
+    network = architecture.build()
+    if not hub.tag and not hub.file:
+        preprocessing = Preprocessing((size, size), *CLIP_STATISTICS)  # as MF-CLIP's victims have it
+        return Classifier(network, preprocessing, classes, spec), architecture
+
+    if hub.library == "timm" and not hub.file:
+        source = _download(hub, spec, **_timm_size(hub.name, size))  # timm resizes position embeddings
+    else:
+        source = load_published(hub, spec).network
+    state, new = source.state_dict(), network.state_dict()
+    heads = _heads(network)
+    load_strictly(network, state | {key: new[key] for key in new if key.rpartition(".")[0] in heads}, spec)
+    provenance = Provenance(parents={"initial weights": Parent(spec, hash_weights(state))})
+    preprocessing = replace(_preprocessing(hub), size=(size, size))
+    return Classifier(network, preprocessing, classes, spec, provenance), architecture
+
+
+def _heads(network: Any) -> list[str]:
+    """The names of the output layers. A distilled transformer has two."""
+    named = getattr(network, "pretrained_cfg", {}).get("classifier")
+    if named:
+        return [named] if isinstance(named, str) else list(named)
+    return [key.removesuffix(".weight") for key in network.state_dict() if key.endswith(".weight")][-1:]
+
+
+def _require_known(library: str, name: str) -> None:
+    import timm
+    import torchvision
+
+    known = timm.list_models() if library == "timm" else torchvision.models.list_models(torchvision.models)
+    if name not in known:
+        raise InputError(f"unknown model {library}:{name}{suggest(name, known)}")
+
+
+def _tags(hub: HubName) -> list[str]:
+    import timm
+    import torchvision
+
+    if hub.library == "timm":
+        return [name.partition(".")[2] for name in timm.list_pretrained(f"{hub.name}.*")]
+    return [weights.name for weights in torchvision.models.get_model_weights(hub.name)]
+
+
+def _preprocessing(hub: HubName) -> Preprocessing:
+    import timm
+    import torchvision
+
+    if hub.tag and hub.tag not in _tags(hub):
+        tags = ", ".join(_tags(hub))
+        raise InputError(f"unknown weights {hub.library}:{hub.name}.{hub.tag}; the tags are: {tags}")
+    if hub.library == "timm":
+        config = timm.get_pretrained_cfg(f"{hub.name}.{hub.tag}" if hub.tag else hub.name)
+        if config is None:
+            return Preprocessing((224, 224), *IMAGENET_STATISTICS)
+        return Preprocessing(config.input_size[1:], tuple(config.mean), tuple(config.std))
+    preset = torchvision.models.get_model_weights(hub.name)[hub.tag or _tags(hub)[0]].transforms()
+    return Preprocessing((preset.crop_size[0],) * 2, tuple(preset.mean), tuple(preset.std))
+
+
+def _download(hub: HubName, spec: str, **options: Any) -> Any:
+    import timm
+    import torchvision
+
+    _preprocessing(hub)  # an unknown tag is better named before the download fails
+    try:
+        if hub.library == "timm":
+            return timm.create_model(f"{hub.name}.{hub.tag}", pretrained=True, **options)
+        network = torchvision.models.get_model(hub.name, weights=hub.tag)
+    except Exception as error:
+        raise InputError(f"cannot download the weights of {spec}: {first_line(error)}") from error
+    for name, _ in list(network.named_children()):
+        if _auxiliary(name):
+            setattr(network, name, None)
+    return network
+
+
+def _auxiliary(key: str) -> bool:
+    return key.startswith(("AuxLogits", "aux1", "aux2"))
+
+
+def _timm_size(name: str, size: int | None) -> dict[str, Any]:
+    import timm
+
+    config = timm.get_pretrained_cfg(name)
+    return {"img_size": size} if size and config and config.fixed_input_size else {}
