@@ -1,0 +1,57 @@
+"""The contract that every attack keeps, whatever its subclass does."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import final
+
+import torch
+from torch import Tensor
+
+from blindside.errors import InputError
+from blindside.models import Classifier
+from blindside.objectives import Goal
+from blindside.threat import deliver
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that an attack may know about a batch. `seeds` has one entry per image; without it, none is set."""
+
+    eps: float
+    surrogate: Classifier | None = None
+    goal: Goal | None = None
+    seeds: Sequence[int] = ()
+
+
+class Attack(ABC):
+    """Subclasses write `perturb`."""
+
+    needs_surrogate = True
+    uses_labels = True  # False lets an untargeted attack use a surrogate that knows other classes
+    white_box = False  # True: given no surrogate, the evaluation hands it each victim in turn
+
+    @property
+    def name(self) -> str:
+        """The `attack` column: by default the class name, in lower case with hyphens."""
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", type(self).__name__).lower()
+
+    @abstractmethod
+    def perturb(self, images: Tensor, task: Task) -> Tensor:
+        """Adversarial versions of N x 3 x H x W images in [0, 1]. They need not be bounded or rounded."""
+
+    @final
+    def __call__(self, images: Tensor, task: Task) -> Tensor:
+        """Float32 images of whole 8-bit levels, within the budget. Equal seeds give equal images."""
+        with torch.random.fork_rng([images.device] if images.is_cuda else [], enabled=bool(task.seeds)):
+            if task.seeds:
+                torch.manual_seed(task.seeds[0])
+            adversarial = self.perturb(images.clone(), task).detach()
+        if adversarial.shape != images.shape:
+            raise InputError(
+                f"attack {self.name} returned {list(adversarial.shape)} for {list(images.shape)}"
+            )
+        if not adversarial.isfinite().all():
+            raise InputError(f"attack {self.name} produced NaN or infinite pixels")
+        return deliver(adversarial, images, task.eps)

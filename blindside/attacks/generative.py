@@ -1,0 +1,31 @@
+"""A trained generator as an attack."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from blindside.attacks.base import Attack, Task
+from blindside.classes import find_class
+from blindside.models import Generator
+
+
+class GeneratorAttack(Attack):
+    """One forward pass. `classes` names a goal's labels where they are not the generator's own indices."""
+
+    name = "generator"
+    needs_surrogate = False
+    uses_labels = False
+
+    def __init__(self, generator: Generator, classes: Sequence[str] = ()) -> None:
+        self.generator = generator.eval()
+        self.classes = classes
+
+    @torch.no_grad()
+    def perturb(self, images: Tensor, task: Task) -> Tensor:
+        targets = task.goal.labels if task.goal and task.goal.targeted else None
+        if targets is not None and self.classes and (own := self.generator.targets):
+            labels, position = targets.unique(return_inverse=True)
+            indices = [find_class(own.classes, f"name:{self.classes[label]}") for label in labels.tolist()]
+            targets = targets.new_tensor(indices)[position]
+        return images + self.generator.to(images.device)(images, targets, task.eps)

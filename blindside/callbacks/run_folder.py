@@ -1,0 +1,93 @@
+"""A run folder belongs to one configuration."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.utilities import rank_zero_only
+
+from blindside.callbacks.wandb_run import remember_run
+from blindside.errors import InputError
+from blindside.files import replacing
+
+PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv")
+# Where and how a run executes may change between its launches; what it computes may not.
+OPERATIONAL = (
+    *("run_dir", "ckpt_path", "import", "data.workers", "data.download", "model.init_args.compile"),
+    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy", "trainer.profiler"),
+    *(
+        "trainer.logger",
+        "trainer.log_every_n_steps",
+        "trainer.enable_progress_bar",
+        "trainer.enable_model_summary",
+    ),
+)
+
+
+class RunFolder(Callback):
+    """Refuses a folder that holds another run. It writes `config.yaml` once the run's checks have passed."""
+
+    def __init__(self, run_dir: Path, config: str) -> None:
+        self.run_dir, self.config, self.file = run_dir, config, run_dir / "config.yaml"
+        self.claimed = False
+        nearest = next(
+            folder for folder in (run_dir.resolve(), *run_dir.resolve().parents) if folder.exists()
+        )
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot write to {run_dir}: {nearest} is not a writable folder")
+        self._require_own()
+
+    def _require_own(self) -> None:
+        if self.file.is_file():
+            there, here = (
+                dict(_flatten(yaml.safe_load(text))) for text in (self.file.read_bytes(), self.config)
+            )
+            changed = [
+                key
+                for key in here | there
+                if there.get(key) != here.get(key) and not key.startswith(OPERATIONAL)
+            ]
+            if changed:
+                shown = "; ".join(
+                    f"{key} is {there.get(key)} there, {here.get(key)} here" for key in changed[:3]
+                )
+                raise InputError(
+                    f"{self.run_dir} holds another configuration ({shown}): choose a new --run_dir"
+                )
+        elif products := self._products():
+            raise InputError(f"{self.run_dir} already holds a {products[0]}: choose a new --run_dir")
+
+    def _products(self) -> list[str]:
+        return [name for name in PRODUCTS if (self.run_dir / name).exists()]
+
+    @rank_zero_only
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._require_own()  # again: loading the models took long enough for another run to have begun
+        if not self.file.exists() and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            with replacing(self.file) as scratch:
+                scratch.write_text(self.config, encoding="utf-8")
+            self.claimed = True
+        for logger in trainer.loggers:
+            if isinstance(logger, WandbLogger):
+                logger.log_hyperparams(yaml.safe_load(self.config))
+                remember_run(logger, self.run_dir)
+
+    on_test_start = on_fit_start
+
+    @rank_zero_only
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        # A run that failed with nothing to keep must not block its own corrected command.
+        if self.claimed and not self._products():
+            self.file.unlink(missing_ok=True)
+
+
+def _flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(config, dict):
+        for key, value in config.items():
+            yield from _flatten(value, f"{prefix}{key}.")
+    else:
+        yield prefix.removesuffix("."), config

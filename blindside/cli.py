@@ -1,0 +1,52 @@
+"""The `blindside` command. Only the chosen command is imported, so that help comes at once."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from blindside import __version__
+from blindside.errors import InputError
+
+COMMANDS = {
+    "demo": "Rehearse both methods end to end on handwritten digits.",
+    "fit": "Train a victim, a surrogate or a generator.",
+    "test": "Score an attack on victims, beside the noise control.",
+    "generate": "Write an adversarial version of each image in a folder.",
+    "convert": "Turn a published checkpoint into a weight file.",
+    "data": "Say what a dataset's folder holds.",
+    "configs": "List the packaged configs.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        sys.stderr.close()
+    except (InputError, OSError) as error:
+        print(f"blindside: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def _dispatch(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="blindside",
+        description="Measure how image classifiers fail under transfer attacks.",
+        epilog="`blindside COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"blindside {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(argv[:1]).command
+
+    if name in ("fit", "test"):
+        from blindside.commands.fit_test import run
+
+        run(argv)
+        return
+    command = importlib.import_module(f"blindside.commands.{name}")
+    parser = argparse.ArgumentParser(prog=f"blindside {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    command.run(parser.parse_args(argv[1:]))

@@ -1,0 +1,96 @@
+"""`blindside demo`: every stage of both methods, through the real commands, on scikit-learn's digits."""
+
+import argparse
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+from blindside.errors import InputError
+
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+IMAGE_SIZE = 32
+VICTIMS = {"resnet18": "torchvision:resnet18", "regnet": "torchvision:regnet_x_400mf"}
+CLIP, TEXT_ENCODER = "clip:RN50", "clip:ViT-B-16"
+EPOCHS = {"victim": 5, "gentle-margin": 6, "mfclip-generator": 6, "cgnc": 16, "cgnc-masked": 3}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: %(default)s"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from blindside.commands import fit_test
+    from blindside.lightning_modules import Evaluation
+    from blindside.records import Record
+    from blindside.reporting.results import write_results
+
+    out = args.out.expanduser()
+    if (out / "results.csv").exists() and not (out / "digits").is_dir():
+        raise InputError(f"{out} holds the results of another run: choose another --out")
+    _write_digits(out / "digits")
+
+    def command(kind: str, config: str, stage: str, options: dict[str, object]) -> fit_test.BlindsideCLI:
+        options = {
+            "data.root": out / "digits",
+            "data.image_size": IMAGE_SIZE,
+            **options,
+            "run_dir": out / stage,
+        }
+        argv = [
+            kind,
+            "-c",
+            config,
+            "-c",
+            "data/folder",
+            *(f"--{key}={value}" for key, value in options.items()),
+        ]
+        print(f"\n$ blindside {shlex.join(argv)}", flush=True)
+        return fit_test.run(argv)
+
+    def fit(recipe: str, stage: str, **model: object) -> str:
+        options = {f"model.{key}": value for key, value in model.items()}
+        options |= {"data.augment": "false", "trainer.max_epochs": EPOCHS[recipe]}
+        command("fit", f"recipes/small/{recipe}", stage, options)
+        return str(out / stage / "weights.safetensors")
+
+    # Victims learn from the train split and the attacker from the test split. The val split is scored.
+    victims = [fit("victim", stage, architecture=spec) for stage, spec in VICTIMS.items()]
+    surrogate = fit("gentle-margin", "surrogate", surrogate=CLIP)
+    generators = {"mfclip": fit("mfclip-generator", "mfclip", surrogate=surrogate)}
+    generators["cgnc"] = fit("cgnc", "cgnc", surrogate=surrogate, text_encoder=TEXT_ENCODER)
+    generators["cgnc-masked"] = fit("cgnc-masked", "cgnc-masked", generator=generators["cgnc"], target="two")
+
+    records: dict[object, Record] = {}
+    for stage, file in generators.items():
+        options = {
+            "model.generator": file,
+            "model.victims": json.dumps([*victims, surrogate], ensure_ascii=False),
+        }
+        evaluation = command(
+            "test", "attacks/generator", f"test-{stage}", {**options, "data.test_split": "val"}
+        ).model
+        assert isinstance(evaluation, Evaluation)
+        # The same noise row comes with each generator that shares a target; keep it once.
+        records |= {(one.details.get("generator"), one.victim, one.target): one for one in evaluation.records}
+        images, classes = evaluation.data.scored.keys, evaluation.classes
+    write_results(out, list(records.values()), images, classes)
+    shutil.copyfile(out / "test-mfclip" / "examples.png", out / "examples.png")
+    print(
+        "\nThis was a rehearsal on tiny images: it shows that each stage works, not how strong the attacks are."
+    )
+    print(f"All results: {out / 'results.csv'}\nA picture:   {out / 'examples.png'}")
+
+
+def _write_digits(folder: Path) -> None:
+    """The 1,797 handwritten digits of Alpaydin and Kaynak (UCI, 1998), as class folders."""
+    from PIL import Image
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    for number, (pixels, label) in enumerate(zip(digits.images, digits.target, strict=True)):
+        (folder / DIGITS[label]).mkdir(parents=True, exist_ok=True)
+        image = Image.fromarray((pixels * 255 / 16).round().astype("uint8"))
+        image.save(folder / DIGITS[label] / f"{number:04}.png")

@@ -1,0 +1,3 @@
+# A trained generator. Give it --model.generator FILE.
+model:
+  attack: null

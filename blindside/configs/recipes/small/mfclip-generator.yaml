@@ -1,0 +1,22 @@
+# recipes/mfclip-generator scaled down for a CPU: a narrower U-Net, and a higher rate for far fewer steps.
+model:
+  class_path: blindside.lightning_modules.GeneratorTraining
+  init_args:
+    network:
+      class_path: blindside.models.generators.UNet
+      init_args: {width: 16, depth: 2}
+    objective:
+      class_path: blindside.objectives.CrossEntropy
+      init_args: {margin: true}
+    optimizer:
+      class_path: torch.optim.AdamW
+      init_args: {lr: 1.0e-3, weight_decay: 0.01}
+    cosine_cycles: 1
+data:
+  train_split: test
+  image_size: 96
+  batch_size: 16
+  min_crop_area: 0.35
+  val_limit: 128
+trainer:
+  max_epochs: 6

@@ -1,0 +1,18 @@
+# recipes/mfclip-margin scaled down for a CPU. The paper's SGD relearns CLIP's features much as a
+# network from scratch does, which is what transfers to victims trained from scratch.
+model:
+  class_path: blindside.lightning_modules.MarginFineTuning
+  init_args:
+    surrogate: clip:RN50
+    optimizer:
+      class_path: torch.optim.SGD
+      init_args: {lr: 0.01, momentum: 0.9, weight_decay: 5.0e-4}
+    cosine_cycles: 1
+data:
+  train_split: test
+  image_size: 96
+  batch_size: 32
+  min_crop_area: 0.35
+  val_limit: 256
+trainer:
+  max_epochs: 10

@@ -1,0 +1,167 @@
+"""The one module behind `test`. It crafts each batch once, and scores it on every victim and defence."""
+
+from collections import Counter
+from functools import partial
+from itertools import product
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+from blindside.attacks import Attack, Noise
+from blindside.attacks.labels import Labels
+from blindside.datamodules import Batch, ImageDataModule
+from blindside.defenses import Defense
+from blindside.errors import InputError
+from blindside.lightning_modules import fairness, measures
+from blindside.lightning_modules.attacker import from_attack, from_generator
+from blindside.lightning_modules.ledger import Ledger
+from blindside.lightning_modules.trial import Trial
+from blindside.models import Classifier, Spec, load_classifier
+from blindside.models.generators.targets import Wanted
+from blindside.precision import float32
+from blindside.records import Examples, Record
+from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
+
+
+class Evaluation(LightningModule):
+    def __init__(
+        self,
+        victims: list[Spec] | None = None,
+        attack: Attack | None = None,
+        generator: str | None = None,
+        surrogate: Spec | list[Spec] | None = None,
+        eps: str | float | list[str | float] = DEFAULT_EPS,
+        targets: Wanted | None = None,
+        labels: Labels = "dataset",
+        defenses: list[Defense] | None = None,
+        min_clean_accuracy: float | None = None,
+        allow_overlap: bool = False,
+    ) -> None:
+        """Score one attack, beside the noise control.
+
+        Args:
+            victims: The model SPECs to score.
+            attack: The attack, by class path. None runs `generator`.
+            generator: The weight file of a trained generator.
+            surrogate: The model SPEC that the attack crafts on, or a list for an ensemble.
+            eps: The budget, such as 16/255, or a list of them.
+            targets: Classes to aim at in turn, by name or index, or `standard`. By default an attack is
+                untargeted, and a targeted generator takes all of its own.
+            labels: What an untargeted attack on a surrogate pushes away from.
+            defenses: Input defences, by class path. Undefended rows are always there too.
+            min_clean_accuracy: Stop if a victim's is below this percentage; by default, if near chance.
+            allow_overlap: Score a victim on images that it was trained on.
+        """
+        super().__init__()
+        self.budgets = list(dict.fromkeys(map(parse_eps, eps if isinstance(eps, list) else [eps])))
+        self.defenses: dict[str | None, Defense | None] = {None: None} | {
+            one.name: one for one in defenses or []
+        }
+        if not victims or not self.budgets:
+            raise InputError("nothing to score: give --model.victims '[SPEC, ...]' and at least one eps")
+        if attack is None and generator is None:
+            raise InputError(
+                "no trained generator to score: add --model.generator FILE, or choose another attack"
+            )
+        if attack is not None and generator is not None:
+            raise InputError(f"attack {attack.name} does not use --model.generator: use -c attacks/generator")
+        if labels != "dataset" and not (
+            attack and attack.needs_surrogate and attack.uses_labels and targets is None
+        ):
+            raise InputError(
+                f"labels: {labels} only affects an untargeted attack that takes labels from a surrogate"
+            )
+        if len(self.defenses) <= len(defenses or []):
+            raise InputError("two defences have the same name")
+        self.attack, self.generator, self.wanted = attack, generator, targets
+        self.labels: Labels = labels
+        self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
+        self._specs = victims, surrogate
+        self.ledger = Ledger()
+        self.records: list[Record] = []
+        self.examples: Examples | None = None
+
+    @property
+    def data(self) -> ImageDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def setup(self, stage: str) -> None:
+        if self.trainer.test_loop.inference_mode:
+            raise InputError("attacks need gradients: use Trainer(inference_mode=False)")
+        data, (victim_specs, surrogate_spec) = self.data, self._specs
+        surrogate = None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes)
+        victims = [load_classifier(spec, data.classes) for spec in victim_specs]
+        _name_apart(victims)
+        self.trials = self._plan(surrogate, victims)
+        self.classes = self.trials[0].attacker.classes
+        for trial in self.trials:
+            for victim in trial.victims if self.classes else ():
+                victim.align(self.classes, data.image_size)
+                if not self.allow_overlap and not trial.attacker.knows(victim):
+                    fairness.require_unseen(victim, data.scored)
+        if not isinstance(self.attack, Noise):
+            self.trials.append(self.trials[0].control(len(self.trials), victims))
+        self.victims = victims
+        self.models = nn.ModuleList([*victims, *filter(None, [surrogate])])  # so that Lightning moves them
+
+    def _plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
+        if self.attack is None:
+            return [Trial(0, from_generator(str(self.generator), surrogate, self.data, self.wanted), victims)]
+        against = partial(from_attack, self.attack, data=self.data, wanted=self.wanted, labels=self.labels)
+        if self.attack.white_box and surrogate is None:
+            return [Trial(number, against(victim), [victim]) for number, victim in enumerate(victims)]
+        return [Trial(0, against(surrogate), victims)]
+
+    def on_test_start(self) -> None:
+        if self.data.classes and self.min_clean_accuracy != 0:
+            fairness.require_accuracy(
+                self.victims, self.data.scored, self.min_clean_accuracy, self.data.batch_size
+            )
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._score("clean", batch.images, batch.indices, self.victims)
+        for trial in self.trials:
+            attacker = trial.attacker
+            for eps, target in product(self.budgets, [None] if trial.is_noise else attacker.targets):
+                with measures.measuring(attacker.surrogate, self.device) as cost:
+                    adversarial = attacker.attack(batch.images, attacker.task(batch, eps, target))
+                key = trial.number, eps, target
+                self._score(key, adversarial, batch.indices, trial.victims)
+                self.ledger.add(key, batch.indices, measures.per_image(cost, batch.images, adversarial))
+                if self.examples is None:
+                    self.examples = Examples.of(
+                        *(to_bytes(one).cpu().numpy() for one in (batch.images, adversarial))
+                    )
+
+    @torch.no_grad()
+    def _score(self, key: object, images: Tensor, indices: Tensor, victims: list[Classifier]) -> None:
+        with float32(self.device.type):
+            for name, defense in self.defenses.items():
+                defended = defense(images.clone()) if defense else images
+                for victim in victims:
+                    logits = victim(defended)
+                    if logits.isnan().any():
+                        raise InputError(f"{victim.spec} returned NaN")
+                    self.ledger.add((key, name, victim.spec), indices, logits.argmax(1).int())
+
+    def on_test_epoch_end(self) -> None:
+        seen = self.ledger.collect()
+        if len(seen["clean", None, self.victims[0].spec]) < len(self.data.scored):
+            raise InputError(
+                "only part of the split was scored: to score fewer images, use --data.test_limit"
+            )
+        self.records = [
+            record
+            for trial in self.trials
+            for record in trial.records(seen, self.data, self.budgets, self.defenses)
+        ]
+
+
+def _name_apart(victims: list[Classifier]) -> None:
+    """Two objects of one class, or one SPEC with two normalisations, each need a name of their own."""
+    uses = Counter[str]()
+    for victim in victims:
+        uses[victim.spec] += 1
+        if uses[victim.spec] > 1:
+            victim.spec += f" #{uses[victim.spec]}"

@@ -1,0 +1,76 @@
+"""MF-CLIP's first stage: fine-tuning CLIP's image tower under an angular margin."""
+
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from blindside.datamodules import Batch
+from blindside.lightning_modules.supervised import SupervisedTraining
+from blindside.models import Classifier
+from blindside.models.clip import load_clip
+from blindside.models.margin import MarginHead, MarginNetwork
+from blindside.models.provenance import Parent, hash_weights
+from blindside.models.weights import Card
+
+
+class MarginFineTuning(SupervisedTraining):
+    def __init__(
+        self,
+        surrogate: str = "clip:RN50",
+        margin: float = 0.15,
+        scale: float = 16.0,
+        head: Literal["random", "class-means"] = "random",
+        freeze_batch_norm: bool = False,
+        **training: Any,
+    ) -> None:
+        """Turn CLIP into a surrogate for the data's classes, at the data's image size.
+
+        Args:
+            surrogate: The open_clip model whose image tower is tuned.
+            margin: The angle m, in radians, added to the true class. 0 is plain fine-tuning.
+            scale: The factor s on every cosine.
+            head: Start the class directions at random, as the paper does, or at each class's mean feature.
+            freeze_batch_norm: Keep CLIP's BatchNorm statistics. Input gradients are then much less noisy.
+        """
+        super().__init__(**training)
+        self.surrogate, self.margin, self.scale = surrogate, margin, scale
+        self.head, self.freeze_batch_norm = head, freeze_batch_norm
+
+    def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
+        clip = load_clip(self.surrogate, image_size)
+        self.parents["initial weights"] = Parent(self.surrogate, hash_weights(clip.model.visual.state_dict()))
+        features = clip.tower_config["embed_dim"]
+        head = {"features": features, "classes": len(classes), "scale": self.scale, "margin": self.margin}
+        network = MarginNetwork(clip.model.visual, MarginHead(**head))
+        classifier = Classifier(network, clip.preprocessing, classes, self.surrogate)
+        return classifier.train(), {"tower": clip.tower_config, "head": head}
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules() if self.freeze_batch_norm else ():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
+
+    @torch.no_grad()
+    def on_fit_start(self) -> None:
+        if self.head == "random" or self.trainer.ckpt_path:
+            return
+        network = self.classifier.network
+        assert isinstance(network, MarginNetwork)
+        self.eval()
+        sums = torch.zeros_like(network.head.weight)
+        for images, labels, _ in self.data.train_dataloader():
+            with self.trainer.precision_plugin.forward_context():
+                features = network.embed(self.classifier.prepare(images.to(self.device)))
+            sums.index_add_(0, labels.to(self.device), F.normalize(features.float()))
+        sums = self.trainer.strategy.reduce(sums, reduce_op="sum")
+        seen = sums.any(1)
+        network.head.weight[seen] = F.normalize(sums[seen])
+        self.train()
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self.classifier.with_margin(self.classifier(batch.images), batch.labels)
+        return F.cross_entropy(logits, batch.labels)

@@ -1,0 +1,119 @@
+"""CGNC's masked fine-tuning: a trained generator specialised to one target (section 3.3)."""
+
+import math
+from dataclasses import replace
+
+import torch
+from lightning.pytorch.cli import OptimizerCallable
+from torch import Tensor
+
+from blindside.datamodules import ImageDataModule
+from blindside.errors import InputError
+from blindside.lightning_modules.generator import GeneratorTraining
+from blindside.lightning_modules.views import View
+from blindside.models import Generator, Spec, load_generator
+from blindside.models.hub import HubName
+from blindside.models.provenance import Parent, hash_weights
+from blindside.objectives import Goal, Objective
+
+
+class MaskedFineTuning(GeneratorTraining):
+    def __init__(
+        self,
+        generator: str | None = None,
+        target: int | str | None = None,
+        surrogate: Spec | list[Spec] | None = None,
+        mask_ratio: float = 0.2,
+        patch_size: int | None = None,
+        eps: str | float | None = None,
+        objective: Objective | None = None,
+        views: list[View] | None = None,
+        optimizer: OptimizerCallable | None = None,
+        cosine_cycles: int = 0,
+        compile: bool = False,
+    ) -> None:
+        """Continue a targeted generator on one of its targets, with a new optimiser.
+
+        Args:
+            generator: The weight file to start from.
+            target: One of its targets, by name or index; the first by default.
+            surrogate: The model SPEC to train against; by default the one that the generator was trained on.
+            mask_ratio: The share of the perturbation's patches zeroed in training. 0 is plain fine-tuning.
+            patch_size: The side of a patch: by default 32 pixels, or a seventh of an image smaller than 224.
+            eps: The budget; by default the generator's.
+            objective: The loss, by class path; cross-entropy by default.
+            views: The views of each batch whose losses are summed; `plain` by default.
+            optimizer: Any torch optimiser, by class path; Adam by default.
+            cosine_cycles: Equal cosine cycles down to zero. 0 keeps the rate constant.
+            compile: Run the networks through `torch.compile`.
+        """
+        if generator is None:
+            raise InputError("masked fine-tuning starts from a trained generator: add --model.generator FILE")
+        if not 0 <= mask_ratio < 1 or (patch_size is not None and patch_size < 1):
+            raise InputError("mask_ratio must be at least 0 and below 1, and patch_size positive")
+        network = load_generator(generator)
+        _keep_one_target(network, target, generator)
+        super().__init__(
+            network,
+            _recorded_surrogate(network) if surrogate is None else surrogate,
+            network.eps if eps is None else eps,
+            objective=objective,
+            views=views,
+            optimizer=optimizer,
+            cosine_cycles=cosine_cycles,
+            compile=compile,
+        )
+        self.mask_ratio, self.patch_size, self.same_surrogate = mask_ratio, patch_size or 0, surrogate is None
+        self.parents["generator"] = Parent(generator, hash_weights(network.state_dict()))
+        self.inherited.append(network.provenance)
+        self.train()
+
+    def choose_goal(self, data: ImageDataModule) -> None:
+        assert self.generator.targets
+        self.surrogate.align(self.generator.targets.classes, data.image_size)
+        now = [member.hash for member in self.surrogate.members]
+        earlier = [parent for parent in self.generator.provenance.surrogates if parent.hash not in now]
+        if earlier and self.same_surrogate:
+            raise InputError(
+                f"{earlier[0].spec} is no longer the model that the generator was trained against: "
+                "name the surrogate with --model.surrogate"
+            )
+        # A victim that the generator met in its first training is still no black box.
+        self.parents |= {f"surrogate (earlier {number})": parent for number, parent in enumerate(earlier, 1)}
+        self.patch_size = self.patch_size or min(32, max(data.image_size // 7, 1))
+        patches = math.ceil(data.image_size / self.patch_size) ** 2
+        if self.mask_ratio and not int(self.mask_ratio * patches):
+            raise InputError(
+                f"mask_ratio {self.mask_ratio} of {patches} patches masks nothing: lower patch_size"
+            )
+
+    def perturbation(self, images: Tensor, goal: Goal) -> Tensor:
+        return super().perturbation(images, goal) * patch_mask(images, self.mask_ratio, self.patch_size)
+
+
+def patch_mask(images: Tensor, ratio: float, patch_size: int) -> Tensor:
+    """N x 1 x H x W of ones, with ⌊ratio × patches⌋ patches zeroed anew for each image."""
+    height, width = images.shape[-2:]
+    rows, columns = math.ceil(height / patch_size), math.ceil(width / patch_size)
+    rank = torch.rand(len(images), rows * columns, device=images.device).argsort(1)
+    kept = (rank >= int(ratio * rows * columns)).view(-1, 1, rows, columns)
+    return kept.repeat_interleave(patch_size, 2).repeat_interleave(patch_size, 3)[..., :height, :width]
+
+
+def _keep_one_target(network: Generator, target: int | str | None, file: str) -> None:
+    if (targets := network.targets) is None:
+        raise InputError(f"{file} is untargeted; masked fine-tuning needs a targeted generator")
+    row = 0 if target is None else targets.indices.index(targets.find(target))
+    one = slice(row, row + 1)
+    embeddings = None if network.embeddings is None else network.embeddings[one]
+    network.aim(replace(targets, indices=targets.indices[one], prompts=targets.prompts[one]), embeddings)
+
+
+def _recorded_surrogate(network: Generator) -> str:
+    """A file may name data to load, but never a class to import."""
+    specs = [parent.spec for parent in network.provenance.surrogates]
+    if len(specs) != 1 or not (specs[0].endswith(".safetensors") or HubName.parse(specs[0])):
+        raise InputError(
+            "this generator's surrogate cannot be loaded from its card: add --model.surrogate SPEC"
+        )
+    return specs[0]

@@ -1,0 +1,125 @@
+"""What every training stage shares: optimiser, schedule, random draws, provenance and export."""
+
+import math
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+
+from blindside.datamodules import Batch, ImageDataModule
+from blindside.errors import InputError
+from blindside.lightning_modules.ledger import Ledger
+from blindside.lightning_modules.seeds import run_seed, seed_for
+from blindside.models.provenance import Parent, Provenance
+
+
+class Training(LightningModule, ABC):
+    """Subclasses write `build`, `loss` and `export`. Only the network in training is a submodule."""
+
+    def __init__(
+        self, optimizer: OptimizerCallable | None = None, cosine_cycles: int = 0, compile: bool = False
+    ) -> None:
+        """Set up the optimisation.
+
+        Args:
+            optimizer: Any torch optimiser, by class path; Adam by default.
+            cosine_cycles: Equal cosine cycles down to zero, stepped once an epoch. 0 keeps the rate constant.
+            compile: Run the networks through `torch.compile`. It takes minutes to start.
+        """
+        super().__init__()
+        if cosine_cycles < 0:
+            raise InputError(f"cosine_cycles must be 0 or more, not {cosine_cycles}")
+        # Not a default in the signature: jsonargparse would carry its settings over to a recipe's optimiser.
+        self.make_optimizer: OptimizerCallable = optimizer or torch.optim.Adam
+        self.cosine_cycles, self.compiled = cosine_cycles, compile
+        self.parents: dict[str, Parent] = {}
+        self.inherited: list[Provenance] = []
+        self.ledger = Ledger()
+
+    @abstractmethod
+    def build(self, data: ImageDataModule) -> list[nn.Module]:
+        """Load and check all that the stage needs, and return the networks that a step runs."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def export(self, path: Path) -> None:
+        """Write the trained network as a weight file."""
+
+    @property
+    def data(self) -> ImageDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def provenance(self) -> Provenance:
+        selection = self.data.training
+        images = np.unique(
+            np.concatenate([selection.image_ids, *(origin.images for origin in self.inherited)])
+        )
+        return Provenance(
+            selection.name, selection.fingerprint, run_seed(), parents=self.parents, images=images
+        )
+
+    def setup(self, stage: str) -> None:
+        for network in self.build(self.data):
+            if self.compiled:
+                network.compile()
+        self.to(memory_format=torch.channels_last)
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self.make_optimizer(
+            parameter for parameter in self.parameters() if parameter.requires_grad
+        )
+        if not self.cosine_cycles:
+            return optimizer
+        if (self.trainer.max_epochs or 0) < 1:
+            raise InputError("a cosine schedule needs --trainer.max_epochs; or set --model.cosine_cycles 0")
+        period = math.ceil((self.trainer.max_epochs or 1) / self.cosine_cycles)
+        return [optimizer], [torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, period)]
+
+    def on_train_start(self) -> None:
+        if self.trainer.ckpt_path:
+            self.print(f"Resuming from step {self.global_step}")
+
+    def on_train_epoch_start(self) -> None:
+        self.train()  # Lightning keeps whatever mode it was handed
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        # Ranks draw different targets and masks, and a resumed run draws what the whole run would have.
+        torch.manual_seed(seed_for(self.current_epoch, batch_idx, self.global_rank))
+        loss = self.loss(batch)
+        rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.images))
+        self.log("train/lr", rate, batch_size=len(batch.images))
+        return loss
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        # Checked only as often as the loss is logged, because reading it makes a GPU wait.
+        logged = (batch_idx + 1) % max(self.trainer.log_every_n_steps, 1) == 0  # type: ignore[attr-defined]
+        if (logged or self.trainer.is_last_batch) and not outputs["loss"].isfinite():
+            raise InputError(f"the loss is not finite at step {self.global_step}: lower the learning rate")
+
+    def report(self, metrics: dict[str, float], prog_bar: bool = False) -> None:
+        """Log validation metrics that are already the same on every rank."""
+        self.log_dict({f"val/{name}": value for name, value in metrics.items()}, prog_bar, sync_dist=True)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["inputs"] = self._inputs()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved = checkpoint.get("inputs", {})
+        if changed := [role for role, value in self._inputs().items() if saved.get(role) != value]:
+            raise InputError(
+                f"cannot resume: the {changed[0]} changed since this run began; use a new run_dir"
+            )
+
+    def _inputs(self) -> dict[str, str]:
+        hashes = {role: parent.hash for role, parent in self.parents.items()}
+        return hashes | {"training data": self.data.training.fingerprint}

@@ -1,0 +1,27 @@
+"""The views of a batch that a generator trains on. CGNC's release sums its loss over all three."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torchvision.transforms import v2
+
+View = Literal["plain", "rotated", "augmented"]
+
+
+def make_view(view: View, images: Tensor) -> Tensor:
+    """Square images in, the same shape out, with a fresh draw for each image."""
+    if view == "rotated":
+        turns = torch.randint(4, (len(images),)).tolist()
+        return torch.stack([image.rot90(turn, (1, 2)) for image, turn in zip(images, turns, strict=True)])
+    if view == "augmented":
+        augment = v2.Compose(
+            [
+                v2.RandomResizedCrop(images.shape[-2:]),
+                v2.RandomHorizontalFlip(),
+                v2.RandomApply([v2.ColorJitter(0.8, 0.8, 0.8, 0.2)], p=0.8),
+                v2.RandomGrayscale(p=0.2),
+            ]
+        )
+        return (torch.stack([augment(image) for image in images]) * 255).round().clamp(0, 255) / 255
+    return images

@@ -1,0 +1,29 @@
+"""A picture of clean images, their perturbations and the adversarial images."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from blindside.records import Examples
+
+CELL, GAP, CAPTION = 160, 4, 22
+
+
+def draw_examples(examples: Examples) -> Image.Image:
+    """Three captioned rows. The perturbation is stretched to the full range, with grey for no change."""
+    change = examples.adversarial.astype(np.int16) - examples.clean
+    largest = int(np.abs(change).max())
+    rows = {
+        "clean": examples.clean,
+        f"perturbation, up to {largest}/255": np.round(127.5 + 127.5 * change / max(largest, 1)).astype(
+            np.uint8
+        ),
+        "adversarial": examples.adversarial,
+    }
+    picture = Image.new("RGB", (GAP + len(change) * (CELL + GAP), 3 * (CAPTION + CELL) + GAP), "white")
+    for row, (caption, images) in enumerate(rows.items()):
+        top = row * (CAPTION + CELL)
+        ImageDraw.Draw(picture).text((GAP, top + 4), caption, fill="black", font_size=13)
+        for column, pixels in enumerate(images):
+            cell = Image.fromarray(pixels.transpose(1, 2, 0)).resize((CELL, CELL), Image.Resampling.NEAREST)
+            picture.paste(cell, (GAP + column * (CELL + GAP), top + CAPTION))
+    return picture
