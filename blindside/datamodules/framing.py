@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from PIL import Image
 from torchvision.transforms import RandomResizedCrop
+from torchvision.transforms.functional import center_crop, resize
 
 Style = Literal["mfclip", "cgnc"]
 
@@ -23,15 +24,10 @@ class CentreCrop:
         else:
             short = 300 if self.size == 299 else round(self.size * 256 / 224)
             resampling = Image.Resampling.BILINEAR
-        # torchvision's Resize then CenterCrop in one step, which never computes the pixels that are cut off.
-        (left, right), (top, bottom) = (
-            self._span(side, resized=int(short * side / min(image.size))) for side in image.size
-        )
-        return image.resize((self.size, self.size), resampling, box=(left, top, right, bottom))
-
-    def _span(self, side: int, resized: int) -> tuple[float, float]:
-        start = round((resized - self.size) / 2)
-        return start * side / resized, (start + self.size) * side / resized
+        longest = 32 * min(image.size)
+        if max(image.size) > longest:  # enlarging the whole of a thin strip would take gigabytes
+            image = center_crop(image, [min(image.height, longest), min(image.width, longest)])
+        return center_crop(resize(image, [short], resampling), [self.size, self.size])
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,10 @@ def read_class_list(path: Path) -> tuple[str, ...]:
         seen.add(name_key(name))
     if not names:
         raise InputError(f"{path} lists no classes")
+    if re.fullmatch(
+        r"(class(es)?|labels?|category|(class|label)?names?):?", name_key(names[0]).replace(" ", "")
+    ):
+        raise InputError(f"{path} starts with the heading {names[0]!r}; remove it, or every label shifts")
     return names
 
 

@@ -55,6 +55,8 @@ def read_listed(path: Path, pattern: str, example: str) -> list[str]:
         if field in fields:
             raise InputError(f"{path}: {field} is listed twice")
         fields[field] = None
+    if not fields:
+        raise InputError(f"{path} lists no images")
     return list(fields)
 
 
@@ -112,6 +114,8 @@ def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[str] = 
 
 
 def whole_number(text: str) -> int | None:
-    """The value of `7`, `007` or a spreadsheet's `7.0`. `1.000` could be a thousand, so it is not one."""
-    match = re.fullmatch(r"(\d{1,18})(?:[.,]00?)?", text)
-    return int(match[1]) if match else None
+    """The value of `7`, `007`, `7.0` or NumPy's `7.0e+00`. `1.000` could be a thousand, so it has none."""
+    if not re.fullmatch(r"\d{1,9}([.,]00?|(\.\d+)?[eE]\+0\d)?", text):
+        return None
+    value = float(text.replace(",", "."))
+    return int(value) if value.is_integer() else None

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from blindside.datamodules.catalog import Catalog
-from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.datasets.source import NotFoundError, Source
 from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.class_folders import read_class_folders
 from blindside.datamodules.layouts.coop import apply_split, read_split_file
@@ -72,17 +72,12 @@ class Benchmark:
     def read(self, root: Path) -> Catalog | None:
         copy = Copy(root, self.folders)
         if catalog := self.official(copy) or read_parquet(copy.folder):
-            return self._named(catalog, self._all_classes(copy) if class_numbers(catalog.classes) else None)
-        catalog = read_class_folders(self.image_folder(copy), nested=self.nested, suffixes=self.suffixes)
-        if catalog is None:
-            return None
-        listed = self._all_classes(copy)
-        if listed is None and len(catalog.classes) != self.count:
-            raise InputError(
-                f"{catalog.folder} has {len(catalog.classes)} class folders where {self.title} has "
-                f"{self.count}; check the root, list them all in classes.txt, or use the dataset `folder`"
-            )
-        return self._named(catalog, listed)
+            numbered = class_numbers(catalog.classes)
+            return self._named(catalog, self._all_classes(copy) if numbered else self.listed(copy))
+        try:
+            return self._class_folders(copy)
+        except InputError as error:  # any folder looks like class folders, such as a shelf of other datasets
+            raise NotFoundError(f"cannot read {root} as {self.title} ({error})") from error
 
     def read_coop(self, root: Path) -> Catalog | None:
         copy = Copy(root, self.folders)
@@ -94,6 +89,17 @@ class Benchmark:
         elsewhere = self.read(root)
         source = "CoOp's split, which data.split_scheme=official would ignore,"
         return apply_split(split, elsewhere, source) if elsewhere else None
+
+    def _class_folders(self, copy: Copy) -> Catalog | None:
+        catalog = read_class_folders(self.image_folder(copy), nested=self.nested, suffixes=self.suffixes)
+        if catalog is None:
+            return None
+        listed = self._all_classes(copy)
+        if listed is None and len(catalog.classes) != self.count:
+            raise InputError(
+                f"{len(catalog.classes)} class folders, not {self.count}, and no classes.txt with them all"
+            )
+        return self._named(catalog, listed)
 
     def _split_file(self, copy: Copy) -> Catalog | None:
         path = copy.find(f"split_zhou_{self.title}.json")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from torchvision import datasets
 
 from blindside.datamodules.catalog import Catalog
@@ -33,7 +34,8 @@ class Flowers(Benchmark):
             with reading(set_file, "Flowers102's splits"):
                 fields = {"train": "trnid", "val": "valid", "test": "tstid"}
                 splits = {
-                    split: [samples[number] for number in sets[field]] for split, field in fields.items()
+                    split: [samples[number] for number in np.atleast_1d(sets[field])]
+                    for split, field in fields.items()
                 }
         return Catalog(images, CLASSES, splits, "official")
 

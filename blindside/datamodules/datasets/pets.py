@@ -1,6 +1,7 @@
 """Oxford-IIIT Pet (Parkhi et al., 2012)."""
 
 import re
+from collections.abc import Sequence
 
 from torchvision import datasets
 
@@ -34,6 +35,12 @@ class Pets(Benchmark):
             images, {"all": list(map(_pair, loose_images(images)))}, "images without annotations"
         )
         return catalog if len(catalog.classes) == self.count else None
+
+    def listed(self, copy: Copy) -> Sequence[str] | None:
+        if path := copy.find("annotations/list.txt"):
+            breeds = {_pair(name)[1] for name in read_listed(path, _NAME, "Abyssinian_1")}
+            return sorted(breeds, key=self.spell)
+        return super().listed(copy)
 
 
 def _pair(file: str) -> tuple[str, str]:

@@ -9,6 +9,10 @@ from blindside.datamodules.framing import Style
 from blindside.errors import InputError, first_line
 
 
+class NotFoundError(InputError):
+    """What the root holds is not this dataset, so the user should hear where to get it."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A dataset.
@@ -34,30 +38,30 @@ class Source:
     exif: bool = False
 
     def open(self, root: Path, scheme: str, download: bool) -> Catalog:
-        catalog = self._read(root, scheme)
-        if catalog is None and download and self.fetch:
-            try:
-                self.fetch(root)
-            except (OSError, RuntimeError) as error:
-                raise InputError(
-                    f"cannot download {self.name}: {first_line(error)}; get it from {self.origin}"
-                ) from error
-            catalog = self._read(root, scheme)
-        if catalog is None:
-            problem = (
-                f"found no {self.name} images in {root}" if root.is_dir() else f"there is no folder {root}"
-            )
-            origin = f"; get it from {self.origin}" if self.origin else ""
-            offer = ", or set data.download to true" if self.fetch else ""
-            raise InputError(f"{problem}: expected {self.tree}{origin}{offer}")
-        if scheme == "coop" and not catalog.scheme.startswith("coop"):
+        try:
+            return self._read(root, scheme)
+        except NotFoundError as error:
+            if not (download and self.fetch):
+                origin = f"; get it from {self.origin}" if self.origin else ""
+                offer = ", or set data.download to true" if self.fetch else ""
+                raise InputError(f"{error}: expected {self.tree}{origin}{offer}") from error
+        try:
+            self.fetch(root)
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"cannot download {self.name}: {first_line(error)}; get it from {self.origin}"
+            ) from error
+        return self._read(root, scheme)
+
+    def _read(self, root: Path, scheme: str) -> Catalog:
+        if not root.is_dir():
+            raise NotFoundError(f"there is no folder {root}")
+        if self.read_coop and scheme != "official" and (catalog := self.read_coop(root)):
+            return catalog
+        if (catalog := self.read(root)) is None:
+            raise NotFoundError(f"found no {self.name} images in {root}")
+        if scheme == "coop":
             raise InputError(
                 f"data.split_scheme is coop, but {root} has no split_zhou_*.json for {self.name}"
             )
         return catalog
-
-    def _read(self, root: Path, scheme: str) -> Catalog | None:
-        if not root.is_dir():
-            return None
-        coop = self.read_coop(root) if self.read_coop and scheme != "official" else None
-        return coop or self.read(root)

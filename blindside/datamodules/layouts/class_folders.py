@@ -6,6 +6,7 @@ from pathlib import Path
 
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
 from blindside.datamodules.images import SUFFIXES, entries, subfolders, walk
+from blindside.datamodules.splitting import SPLITS
 from blindside.datamodules.tables import letters
 from blindside.errors import InputError
 
@@ -68,7 +69,8 @@ def read_class_folders(
     """
     parents = split_folders(folder, suffixes)
     found = {split: _class_folders(parent, nested, suffixes) for split, parent in parents.items()}
-    names = sorted({name for folders in found.values() for name in folders})
+    # The training split's spelling of a class comes first, and so is the one that is kept.
+    names = list(dict.fromkeys(name for split in ("all", *SPLITS) for name in found.get(split, ())))
     if not names:
         return None
     splits = {}

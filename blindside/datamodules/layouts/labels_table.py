@@ -1,5 +1,6 @@
 """Images beside a table that gives each one's class and, optionally, its split."""
 
+import re
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,8 @@ _FILE = (
     "name",
 )
 _CLASS = ("class", "class_name", "label", "labels", "category", "target", "class_id")
+# What spreadsheets, pandas, R and SQL write for a missing value.
+_NO_VALUE = r"|NA|<NA>|(?i:nan|-?inf|null|#?n/a)|#[A-Z/0]+[!?]"
 
 
 def find_labels_table(folder: Path) -> Path | None:
@@ -57,8 +60,8 @@ def read_labels_table(table: Path) -> Catalog:
         if len(found) != 1:
             problem = f"could be {found[0]} or {found[1]}" if found else f"is not an image in {table.parent}"
             raise InputError(f"{place}: {file!r} {problem}")
-        if not name:
-            raise InputError(f"{place}: {file} has no label")
+        if re.fullmatch(_NO_VALUE, name):
+            raise InputError(f"{place}: {file} has no label, only {name!r}")
         if has_splits and letters(split) not in SPLIT_NAMES:
             raise InputError(f"{place}: the split {split!r} is not train, val or test")
         row = (name, SPLIT_NAMES[letters(split)] if has_splits else "all")
