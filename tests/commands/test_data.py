@@ -1,0 +1,58 @@
+import argparse
+import csv
+import io
+import re
+
+import pytest
+from PIL import Image
+
+from blindside.commands import data
+from blindside.errors import InputError
+
+
+def run(root, *options, name="folder"):
+    data.add_arguments(parser := argparse.ArgumentParser())
+    data.run(parser.parse_args([name, "--root", str(root), *options]))
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in ("cat", "dog, small"):
+        (tmp_path / name).mkdir()
+        for index in range(10):
+            Image.new("RGB", (4, 4)).save(tmp_path / name / f"{index}.png")
+    return tmp_path
+
+
+def test_it_describes_each_split(root, capsys):
+    run(root)
+    printed = capsys.readouterr().out
+    assert "layout   class folders\nclasses  2: cat, dog, small\n" in printed
+    splits = re.findall(r"folder/seed0/(\w+): (\d+) images, fingerprint [0-9a-f]{12}", printed)
+    assert splits == [("train", "10"), ("val", "4"), ("test", "6")]
+
+
+def test_it_names_every_bad_file_and_fails(root, capsys):
+    (root / "cat/1.png").write_text("version https://git-lfs.github.com/spec/v1")
+    (root / "cat/gone.png").symlink_to(root / "nowhere")
+    with pytest.raises(InputError, match="2 of the files"):
+        run(root)
+    printed = capsys.readouterr().out
+    assert "1.png: it is a Git LFS pointer" in printed
+    assert "gone.png: the file is missing" in printed
+
+
+def test_the_list_is_csv_that_reads_back_as_labels(root, capsys):
+    run(root, "--list")
+    listed = capsys.readouterr().out
+    rows = list(csv.reader(io.StringIO(listed)))
+    assert (len(rows), rows[0]) == (21, ["path", "label", "class"])
+    assert rows[-1] == [str(root / "dog, small/9.png"), "1", "dog, small"]
+    (root / "labels.csv").write_text(listed)
+    run(root, "--list")
+    assert capsys.readouterr().out == listed
+
+
+def test_an_unlabelled_split_lists_empty_cells(root, capsys):
+    run(root / "cat", "--list", "--split", "test")
+    assert [row[1:] for row in csv.reader(io.StringIO(capsys.readouterr().out))][1:] == [["", ""]] * 3
