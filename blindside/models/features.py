@@ -76,7 +76,7 @@ def default_layer(model: Classifier, stage: Literal[2, 3]) -> str:
         if blocks:
             return f"{stack}.{blocks[math.ceil(len(blocks) * (stage - 1) / 3) - 1]}"
     raise InputError(
-        f"{model.spec} has no default feature layer: set the objective's `layer`; its layers: {_outline(model)}"
+        f"{model.spec} has no default layer: set the objective's `layer`; its layers: {_outline(model)}"
     )
 
 

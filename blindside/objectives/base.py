@@ -1,11 +1,10 @@
-"""What an attack minimises. Generators and iterative attacks share these."""
+"""The contract of an objective, and the goal that it is bound to."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
-from torch.nn import functional as F
 
 from blindside.models import Classifier
 
@@ -28,26 +27,9 @@ class Goal:
 class Objective(ABC):
     uses_labels = True  # False lets an untargeted attack use a surrogate that knows other classes
 
+    def check(self, model: Classifier, targeted: bool) -> None:  # noqa: B027
+        """Raise an `InputError` if the objective does not suit this model or this kind of goal."""
+
     @abstractmethod
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         """Do the work that depends only on the clean images, and return the loss."""
-
-
-class CrossEntropy(Objective):
-    """Lower the target's cross-entropy (CGNC's Eq. 3), or raise the true class's (MF-CLIP's Eq. 8).
-
-    Args:
-        margin: Apply the surrogate's angular margin, if it has one, as MF-CLIP's code does.
-    """
-
-    def __init__(self, margin: bool = False) -> None:
-        self.margin = margin
-
-    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
-        def loss(adversarial: Tensor) -> Tensor:
-            logits, labels = model(adversarial), goal.labels_for(adversarial)
-            logits = model.with_margin(logits, labels) if self.margin else logits
-            entropy = F.cross_entropy(logits, labels, reduction="none")
-            return entropy if goal.targeted else -entropy
-
-        return loss

@@ -1,0 +1,7 @@
+"""What an attack minimises. Generators and iterative attacks share these."""
+
+from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.features import FeatureDecay, FeatureSimilarity
+from blindside.objectives.logits import CrossEntropy, Logit
+
+__all__ = ["CrossEntropy", "FeatureDecay", "FeatureSimilarity", "Goal", "Logit", "Loss", "Objective"]

@@ -1,0 +1,47 @@
+import math
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from blindside.models import Classifier
+from blindside.models.ensemble import Ensemble
+from blindside.objectives import CrossEntropy, FeatureDecay, FeatureSimilarity, Goal, Logit
+from tests import toys
+from tests.attacks.presets import staged
+
+GOAL = Goal(torch.tensor([0, 2]))
+
+
+@pytest.mark.parametrize(("targeted", "sign"), [(True, 1), (False, -1)])
+def test_logit_objectives_on_a_worked_example(targeted, sign):
+    model, goal = Classifier(toys.Tint(2.0)), Goal(GOAL.labels, targeted)
+    blue = torch.tensor([0.0, 0, 1]).view(1, 3, 1, 1).expand(2, 3, 4, 4)  # its logits are 2, 0, 0
+    total = math.log(math.exp(2) + 2)
+    assert (sign * CrossEntropy().bind(model, blue, goal)(blue)).tolist() == pytest.approx([total - 2, total])
+    assert (sign * Logit().bind(model, blue, goal)(blue)).tolist() == [-2, 0]
+
+
+@pytest.mark.parametrize("objective", [CrossEntropy(), Logit(), FeatureSimilarity(), FeatureDecay(noise=0)])
+def test_copies_are_scored_as_if_they_came_one_by_one(objective):
+    clean, first, second = (toys.random_images(seed=seed) for seed in range(3))
+    loss = objective.bind(Ensemble([staged(0), staged(1)]), clean, GOAL)
+    torch.testing.assert_close(loss(torch.cat([first, second])), torch.cat([loss(first), loss(second)]))
+
+
+def test_feature_similarity_is_the_mean_cosine_at_each_members_layer():
+    members, clean, other = [staged(0), staged(1)], toys.random_images(), toys.random_images(seed=1)
+    loss = FeatureSimilarity(["layer1", "layer2"]).bind(Ensemble(members), clean, GOAL)
+    stems = [torch.nn.Sequential(*list(one.network)[:end]) for one, end in zip(members, (1, 3), strict=True)]
+    cosines = [F.cosine_similarity(stem(clean).flatten(1), stem(other).flatten(1)) for stem in stems]
+    torch.testing.assert_close(loss(other), sum(cosines) / 2)
+
+
+def test_feature_decay_passes_on_a_tenth_of_the_change_from_a_noisy_image():
+    model, clean, other = staged(), toys.random_images(), toys.random_images(seed=1)
+    stem, rest = torch.nn.Sequential(*list(model.network)[:3]), torch.nn.Sequential(*list(model.network)[3:])
+    torch.manual_seed(0)
+    logits = rest(0.1 * stem(other) + 0.9 * stem(clean + 0.05 * torch.randn_like(clean)))
+    torch.manual_seed(0)
+    loss = FeatureDecay().bind(model, clean, GOAL)(other)
+    torch.testing.assert_close(loss, -F.cross_entropy(logits, GOAL.labels, reduction="none"))
