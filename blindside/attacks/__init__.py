@@ -3,5 +3,6 @@
 from blindside.attacks.base import Attack, Task
 from blindside.attacks.controls import Noise
 from blindside.attacks.generative import GeneratorAttack
+from blindside.attacks.iterative import Iterative
 
-__all__ = ["Attack", "GeneratorAttack", "Noise", "Task"]
+__all__ = ["Attack", "GeneratorAttack", "Iterative", "Noise", "Task"]

@@ -37,6 +37,16 @@ class Attack(ABC):
         """The `attack` column: by default the class name, in lower case with hyphens."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", type(self).__name__).lower()
 
+    def check(self, surrogate: Classifier, targeted: bool) -> None:  # noqa: B027
+        """Raise an `InputError` if the attack cannot run like this. Called before the first batch."""
+
+    def require_surrogate(self, task: Task) -> tuple[Classifier, Goal]:
+        """The task's surrogate and goal, checked, for an attack that cannot do without them."""
+        if task.surrogate is None or task.goal is None:
+            raise InputError(f"attack {self.name} needs a task with a surrogate and a goal")
+        self.check(task.surrogate, task.goal.targeted)
+        return task.surrogate, task.goal
+
     @abstractmethod
     def perturb(self, images: Tensor, task: Task) -> Tensor:
         """Adversarial versions of N x 3 x H x W images in [0, 1]. They need not be bounded or rounded."""

@@ -16,6 +16,7 @@ from blindside.lightning_modules.seeds import seed_for
 from blindside.models import Classifier, load_generator
 from blindside.models.generators.targets import Wanted, choose_targets
 from blindside.models.provenance import Parent, Provenance, hash_weights
+from blindside.models.surrogates import Encoder
 from blindside.objectives import Goal
 
 
@@ -60,6 +61,13 @@ def from_attack(
     if attack.needs_surrogate and surrogate is None:
         raise InputError(f"attack {attack.name} needs a model to craft on: add --model.surrogate SPEC")
     members = surrogate.members if surrogate else []
+    if surrogate and attack.needs_surrogate:
+        attack.check(surrogate, targeted=wanted is not None)
+        for member in members:
+            if attack.uses_labels and isinstance(member.network, Encoder):
+                raise InputError(
+                    f"attack {attack.name} needs classes, and {member.spec} has none: use attacks/ags"
+                )
     attacker = Attacker(attack, data.classes, known=[Parent(member.spec, member.hash) for member in members])
     if wanted is not None:
         attacker.classes = data.classes or (surrogate.classes if surrogate else ())

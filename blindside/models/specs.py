@@ -5,17 +5,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import torch
 from torch import nn
 
-from blindside.classes import name_key
+from blindside.classes import imagenet_classes, name_key
 from blindside.errors import InputError, first_line
 from blindside.models.classifier import Classifier
 from blindside.models.clip import zero_shot
 from blindside.models.ensemble import Ensemble
 from blindside.models.exported import load_exported
 from blindside.models.hub import HubName
+from blindside.models.surrogates import SURROGATES
 from blindside.models.weights import load_saved_classifier
 from blindside.models.zoo import load_published
 
@@ -26,17 +28,19 @@ class Model:
 
     Args:
         spec: The model.
-        classes: Its class names, in output order.
+        classes: Its class names, in output order, or `imagenet`.
         size: The side of its input.
         mean: The mean that it subtracts from [0, 1] RGB.
         std: The standard deviation that it then divides by.
+        source: Where to get its file, for the error if it cannot be loaded.
     """
 
     spec: str
-    classes: list[str] | None = None
+    classes: list[str] | Literal["imagenet"] | None = None
     size: int | None = None
     mean: tuple[float, float, float] | None = None
     std: tuple[float, float, float] | None = None
+    source: str | None = None
 
 
 Spec = str | Model | nn.Module
@@ -48,7 +52,7 @@ def load_classifier(spec: Spec | Sequence[Spec], classes: Sequence[str] = ()) ->
         members = [load_classifier(member, classes) for member in spec]
         return members[0] if len(members) == 1 else Ensemble(members).freeze()
     if isinstance(spec, Model):
-        return _describe(load_classifier(spec.spec, spec.classes or classes), spec)
+        return _load_described(spec, classes)
     model = _load(spec, classes) if isinstance(spec, str) else spec
     classifier = model if isinstance(model, Classifier) else Classifier(model)
     if isinstance(spec, str):
@@ -60,6 +64,11 @@ def load_classifier(spec: Spec | Sequence[Spec], classes: Sequence[str] = ()) ->
 def _load(spec: str, classes: Sequence[str]) -> nn.Module:
     if hub := HubName.parse(spec):
         return zero_shot(spec, classes) if hub.library == "clip" else load_published(hub, spec)
+    method, _, file = spec.partition("@")
+    if method in SURROGATES:
+        if not file:
+            raise InputError(f"{method} needs its authors' weight file: write it like {method}@FILE")
+        return SURROGATES[method](Path(file).expanduser())
     path = Path(spec).expanduser()
     if path.suffix.lower() in (".safetensors", ".pt2", ".onnx"):
         if not path.is_file():
@@ -97,15 +106,22 @@ def _instantiate(class_path: str) -> nn.Module:
     return model
 
 
-def _describe(classifier: Classifier, model: Model) -> Classifier:
+def _load_described(model: Model, classes: Sequence[str]) -> Classifier:
+    names = imagenet_classes() if model.classes == "imagenet" else model.classes
+    try:
+        classifier = load_classifier(model.spec, names or classes)
+    except InputError as error:
+        if model.source:
+            raise InputError(f"{error}; get it from {model.source}") from error
+        raise
     own = classifier.preprocessing
     size = (model.size, model.size) if model.size else own.size
     classifier.expect(replace(own, size=size, mean=model.mean or own.mean, std=model.std or own.std))
-    if model.classes:
+    if names:
         outputs = classifier.count_outputs(size[0] if size else 224)
-        if (distinct := len(set(map(name_key, model.classes)))) != outputs or len(model.classes) != outputs:
+        if (distinct := len(set(map(name_key, names)))) != outputs or len(names) != outputs:
             raise InputError(
                 f"{model.spec} has {outputs} outputs, but {distinct} distinct classes are listed"
             )
-        classifier.classes = tuple(model.classes)
+        classifier.classes = tuple(names)
     return classifier

@@ -1,0 +1,87 @@
+"""Gradients of a loss over many copies of a batch, in bounded memory and at any autocast precision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from blindside.objectives import Loss
+
+# N x 3 x H x W adversarial images to the gradient of the loss at them.
+Gradient = Callable[[Tensor], Tensor]
+# A tensor to differentiate by, and the number of a copy, to that copy of the batch.
+Copier = Callable[[Tensor, int], Tensor]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A loss, bound to the N `clean` images. A pass takes the copies that fit in `chunk` images, or one."""
+
+    loss: Loss
+    clean: Tensor
+    chunk: int = 1
+
+    @torch.enable_grad()
+    def __call__(
+        self, point: Tensor, copier: Copier = lambda images, _: images, copies: int = 1
+    ) -> tuple[Tensor, Tensor]:
+        """The mean loss over all images of all copies, and its gradient with respect to `point`."""
+        point = point.detach().requires_grad_()
+        total, gradient = point.new_zeros(()), torch.zeros_like(point)
+        per_pass, count = max(1, self.chunk // len(self.clean)), copies * len(self.clean)
+        for start in range(0, copies, per_pass):
+            numbers = range(start, min(start + per_pass, copies))
+            with _no_autocast(point):
+                batch = torch.cat([copier(point, number) for number in numbers])
+            loss, at_batch = self._differentiate(batch)
+            with _no_autocast(point):
+                gradient += torch.autograd.grad(batch, point, at_batch)[0]
+            total += loss
+        return total / count, gradient / count
+
+    def _differentiate(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The summed loss and its gradient. The surrogate's activations are freed on return."""
+        batch = batch.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
+        losses, device = self.loss(batch), batch.device.type
+        half = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
+        with _no_autocast(batch):
+            gradient = _rescaled(losses, batch) if half else torch.autograd.grad(losses.sum(), batch)[0]
+        return losses.detach().sum(), gradient
+
+
+class Sampler(ABC):
+    """Decides which copies of the adversarial images a step's gradient is taken over."""
+
+    @abstractmethod
+    def bind(self, probe: Probe) -> Gradient:
+        """Called once for each batch; the result is called once for each step."""
+
+
+def unit_mean(gradient: Tensor) -> Tensor:
+    """Each image's gradient over its mean magnitude. A gradient of zero stays zero."""
+    magnitude = gradient.abs().mean((1, 2, 3), keepdim=True)
+    return gradient / magnitude.where(magnitude > 0, 1)
+
+
+def _rescaled(losses: Tensor, batch: Tensor, attempts: int = 5) -> Tensor:
+    """Backpropagate through float16, with a loss scale for each image that keeps its gradient in range.
+
+    A confident surrogate's gradient is far below float16's smallest number, and a fooled one's far above it,
+    so no single scale serves a whole batch.
+    """
+    scale, gradient = torch.full_like(losses, 1024), torch.full_like(batch, torch.nan)
+    for _ in range(attempts):
+        (scaled,) = torch.autograd.grad(losses, batch, scale, retain_graph=True)
+        peak = scaled.abs().amax((1, 2, 3))
+        finite, faint = peak.isfinite(), peak < 2**-3
+        gradient = torch.where(finite.view(-1, 1, 1, 1), scaled / scale.view(-1, 1, 1, 1), gradient)
+        if (finite & ~faint).all():
+            break
+        scale = scale * torch.where(finite, torch.where(faint, 4 / peak.clamp_min(2**-20), 1), 2**-8)
+    return gradient
+
+
+def _no_autocast(tensor: Tensor) -> torch.autocast:
+    return torch.autocast(tensor.device.type, enabled=False)

@@ -1,0 +1,106 @@
+"""Transforms that cut the image into blocks."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from blindside.attacks.transforms.base import Transform, integer, uniform
+from blindside.attacks.transforms.geometry import rotate
+from blindside.errors import InputError
+
+ROWS, COLUMNS = 2, 3
+
+
+class BlockOperations(Transform):
+    """SIA (Wang et al., ICCV 2023): every block stays in place, and takes one random operation.
+
+    Args:
+        copies: The copies in a step.
+        strips: The blocks along each axis.
+    """
+
+    OPERATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
+        lambda block: block.roll(integer(0, block.shape[ROWS]), ROWS),
+        lambda block: block.roll(integer(0, block.shape[COLUMNS]), COLUMNS),
+        lambda block: block.flip(ROWS),
+        lambda block: block.flip(COLUMNS),
+        lambda block: block.flip(ROWS, COLUMNS),
+        lambda block: block * uniform(0, 1),
+        lambda block: (block + block.new_empty(block.shape).uniform_(-16 / 255, 16 / 255)).clamp(0, 1),
+    )
+
+    def __init__(self, copies: int = 20, strips: int = 3) -> None:
+        super().__init__(copies)
+        self.strips = _require_strips(strips)
+
+    def __call__(self, images: Tensor, copy: int) -> Tensor:
+        heights, widths = (self._lengths(side) for side in images.shape[-2:])
+        rows = [
+            torch.cat([self._operate(block) for block in row.split(widths, COLUMNS)], COLUMNS)
+            for row in images.split(heights, ROWS)
+        ]
+        return torch.cat(rows, ROWS)
+
+    def _lengths(self, side: int) -> list[int]:
+        return _between((torch.randperm(side - 1)[: self.strips - 1] + 1).tolist(), side)
+
+    def _operate(self, block: Tensor) -> Tensor:
+        return self.OPERATIONS[integer(0, len(self.OPERATIONS))](block)
+
+
+class BlockShuffle(Transform):
+    """BSR (Wang et al., CVPR 2024): shuffle strips along one axis, rotate each, and shuffle its blocks.
+
+    Args:
+        copies: The copies in a step.
+        strips: The blocks along each axis.
+        degrees: The largest rotation, either way.
+        narrowest: The strips' widths are in proportion to uniform draws from this to 1.
+    """
+
+    def __init__(
+        self, copies: int = 20, strips: int = 3, degrees: float = 24, narrowest: float = 0.5
+    ) -> None:
+        super().__init__(copies)
+        if not 0 <= narrowest <= 1:
+            raise InputError(f"narrowest must be in [0, 1]; got {narrowest}")
+        self.strips, self.degrees, self.narrowest = _require_strips(strips), degrees, narrowest
+
+    def __call__(self, images: Tensor, copy: int) -> Tensor:
+        first, second = (ROWS, COLUMNS) if integer(0, 2) else (COLUMNS, ROWS)
+        strips = self._shuffled(images, first)
+        if self.degrees:
+            strips = [rotate(strip, uniform(-self.degrees, self.degrees)) for strip in strips]
+        return torch.cat([torch.cat(self._shuffled(strip, second), second) for strip in strips], first)
+
+    def _shuffled(self, images: Tensor, axis: int) -> list[Tensor]:
+        side, ends = images.shape[axis], torch.empty(self.strips).uniform_(self.narrowest, 1).cumsum(0)
+        strips = images.split(_between((side * ends / ends[-1]).round().int().tolist(), side), axis)
+        return [strips[index] for index in torch.randperm(len(strips)).tolist()]
+
+
+class MaskCell(Transform):
+    """Blacks out one random cell of a grid with `strips` cells along each axis."""
+
+    def __init__(self, strips: int, copies: int = 5) -> None:
+        super().__init__(copies)
+        self.strips = _require_strips(strips)
+
+    def __call__(self, images: Tensor, copy: int) -> Tensor:
+        cell = mask = images.new_ones(1, 1, *images.shape[-2:])
+        for axis in (ROWS, COLUMNS):
+            cell = cell.tensor_split(self.strips, axis)[integer(0, self.strips)]
+        cell.zero_()
+        return images * mask
+
+
+def _between(cuts: list[int], side: int) -> list[int]:
+    """The lengths of the pieces that these cuts leave. None is empty, however small the image."""
+    return torch.tensor(sorted({0, *cuts, side})).diff().tolist()
+
+
+def _require_strips(strips: int) -> int:
+    if strips < 1:
+        raise InputError(f"strips must be at least 1; got {strips}")
+    return strips

@@ -1,0 +1,58 @@
+"""From a step's gradient to the direction of the step: smoothing over space, then momentum over time."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from blindside.attacks.gradients import unit_mean
+from blindside.errors import InputError
+
+
+class Smoothing(ABC):
+    @abstractmethod
+    def __call__(self, gradient: Tensor) -> Tensor:
+        """An N x 3 x H x W gradient in, and out."""
+
+
+class GaussianSmoothing(Smoothing):
+    """TI (Dong et al., CVPR 2019): blurring the gradient stands in for averaging it over shifted images.
+
+    Args:
+        size: The kernel's side. It spans three standard deviations each way.
+    """
+
+    def __init__(self, size: int = 15) -> None:
+        if size < 3 or size % 2 == 0:
+            raise InputError(f"the smoothing kernel's size must be odd and at least 3; got {size}")
+        self.size = size
+
+    def __call__(self, gradient: Tensor) -> Tensor:
+        kernel = (-(torch.linspace(-3, 3, self.size, device=gradient.device) ** 2) / 2).softmax(0)
+        for shape in ((self.size, 1), (1, self.size)):
+            gradient = F.conv2d(gradient, kernel.view(shape).expand(3, 1, *shape), padding="same", groups=3)
+        return gradient
+
+
+class Update(ABC):
+    @abstractmethod
+    def __call__(self, gradient: Tensor, velocity: Tensor) -> Tensor:
+        """The next velocity, which starts at zero. The images step against its sign."""
+
+
+class Momentum(Update):
+    """MI-FGSM (Dong et al., CVPR 2018).
+
+    Args:
+        decay: The share of the velocity that carries over. With 0, each step follows its own gradient.
+        normalize: Divide each image's gradient by its mean magnitude, so that all steps weigh the same.
+    """
+
+    def __init__(self, decay: float = 1.0, normalize: bool = True) -> None:
+        if decay < 0:
+            raise InputError(f"momentum's decay must be at least 0; got {decay}")
+        self.decay, self.normalize = decay, normalize
+
+    def __call__(self, gradient: Tensor, velocity: Tensor) -> Tensor:
+        return self.decay * velocity + (unit_mean(gradient) if self.normalize else gradient)
