@@ -1,0 +1,5 @@
+# JPEG compression.
+model:
+  defenses+:
+    - class_path: blindside.defenses.Jpeg
+      init_args: {quality: 75}
