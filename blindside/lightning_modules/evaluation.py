@@ -17,8 +17,9 @@ from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import from_attack, from_generator
 from blindside.lightning_modules.ledger import Ledger
 from blindside.lightning_modules.trial import Trial
-from blindside.models import Classifier, Spec, load_classifier
+from blindside.models import Classifier, Model, Spec, load_classifier
 from blindside.models.generators.targets import Wanted
+from blindside.models.normalization import Normalization, impose
 from blindside.precision import float32
 from blindside.records import Examples, Record
 from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
@@ -35,6 +36,7 @@ class Evaluation(LightningModule):
         targets: Wanted | None = None,
         labels: Labels = "dataset",
         defenses: list[Defense] | None = None,
+        normalization: Normalization = "own",
         min_clean_accuracy: float | None = None,
         allow_overlap: bool = False,
     ) -> None:
@@ -50,6 +52,7 @@ class Evaluation(LightningModule):
                 untargeted, and a targeted generator takes all of its own.
             labels: What an untargeted attack on a surrogate pushes away from.
             defenses: Input defences, by class path. Undefended rows are always there too.
+            normalization: Each victim's own mean and std, or ImageNet's for all, as CGNC published.
             min_clean_accuracy: Stop if a victim's is below this percentage; by default, if near chance.
             allow_overlap: Score a victim on images that it was trained on.
         """
@@ -74,8 +77,15 @@ class Evaluation(LightningModule):
             )
         if len(self.defenses) <= len(defenses or []):
             raise InputError("two defences have the same name")
+        if normalization != "own" and any(
+            isinstance(one, Model) and (one.mean or one.std) for one in victims
+        ):
+            raise InputError(
+                f"normalization: {normalization} would override a victim's mean and std: drop one"
+            )
         self.attack, self.generator, self.wanted = attack, generator, targets
         self.labels: Labels = labels
+        self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
         self._specs = victims, surrogate
         self.ledger = Ledger()
@@ -92,6 +102,8 @@ class Evaluation(LightningModule):
         data, (victim_specs, surrogate_spec) = self.data, self._specs
         surrogate = None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes)
         victims = [load_classifier(spec, data.classes) for spec in victim_specs]
+        for victim in victims:
+            impose(self.normalization, victim)
         _name_apart(victims)
         self.trials = self._plan(surrogate, victims)
         self.classes = self.trials[0].attacker.classes

@@ -12,7 +12,7 @@ from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import Attacker
 from blindside.lightning_modules.seeds import run_seed
-from blindside.models import Classifier
+from blindside.models import Classifier, normalization
 from blindside.records import Record
 from blindside.threat import levels
 
@@ -56,6 +56,7 @@ class Trial:
         shared |= {"seed": run_seed(), "surrogate_hash": " + ".join(model.hash for model in used) or None}
         for victim in self.victims:
             details = shared | {"victim_hash": victim.hash} | fairness.describe_victim(victim, scored, fitted)
+            details["normalization"] = normalization.describe(victim)
             for eps, defense, target in product(budgets, defenses, attacker.targets):
                 key = self.number, eps, None if self.is_noise else target
                 name = None if target is None else attacker.classes[target]
