@@ -1,11 +1,15 @@
 """`blindside convert`: a published checkpoint into a weight file, without unpickling code."""
 
 import argparse
+import re
 from pathlib import Path
 
 from blindside.errors import InputError
 
-METHODS = ("cgnc",)
+METHODS = ("cgnc", "c-gsp", "bia", "bia-da", "bia-rn", "cd-ap", "ttp")
+# These releases have one file per target, and say which only in its name.
+TARGET_IN_NAME = {"cd-ap": r"netG_(-?\d+)_img_.*", "ttp": r"netG_.*_\d+_(\d+)"}
+UNTARGETED = "-1"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,25 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--targets",
         nargs="+",
         metavar="CLASS",
-        help="the ImageNet classes it was trained for (default: CGNC's eight)",
+        help="the ImageNet classes that it was trained for, or -1 for none (default: the standard eight for "
+        "cgnc and c-gsp; the class in the file's name for cd-ap and ttp)",
     )
-    add(
-        "--surrogate",
-        metavar="SPEC",
-        help="the model it was trained against, so that `test` marks it white-box",
-    )
-    add(
-        "--text-encoder",
-        default="clip:ViT-B-16",
-        metavar="SPEC",
-        help="default: %(default)s, as in the release",
-    )
+    add("--surrogate", metavar="SPEC", help="the model it was trained against, for `test` to mark white-box")
+    add("--text-encoder", default="clip:ViT-B-16", metavar="SPEC", help="for cgnc (default: %(default)s)")
 
 
 def run(args: argparse.Namespace) -> None:
     from blindside.classes import imagenet_classes
     from blindside.models import load_classifier
-    from blindside.models.generators.released import read_cgnc
+    from blindside.models.generators.released import read_released
     from blindside.models.generators.targets import aim
     from blindside.models.provenance import Parent, Provenance, hash_weights
     from blindside.models.weights import save_generator
@@ -45,12 +41,29 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out must end in .safetensors, not {out.name}")
     if out.exists():
         raise InputError(f"{out} exists: choose another --out")
-    generator = read_cgnc(checkpoint)
-    aim(generator, imagenet_classes(), args.targets or "standard", args.text_encoder)
+    method = "bia" if args.method.startswith("bia") else args.method
+    generator = read_released(checkpoint, method)
+    if targets := _targets(method, checkpoint, args.targets):
+        aim(generator, imagenet_classes(), targets, args.text_encoder)
     parents = {"checkpoint": Parent(checkpoint.name, hash_weights(generator.state_dict()))}
     if args.surrogate:
-        parents["surrogate"] = Parent(
-            args.surrogate, load_classifier(args.surrogate, imagenet_classes()).hash
-        )
+        surrogate = load_classifier(args.surrogate, imagenet_classes())
+        parents["surrogate"] = Parent(args.surrogate, surrogate.hash)
     save_generator(out, generator, Provenance(parents=parents))
-    print(f"Wrote {out}, with targets {generator.targets}")
+    print(f"Wrote {out}: " + (f"targets {generator.targets}" if generator.targets else "untargeted"))
+
+
+def _targets(method: str, checkpoint: Path, given: list[int | str] | None) -> list[int | str] | str | None:
+    if method == "bia":
+        if given:
+            raise InputError("BIA is untargeted, so it cannot take --targets")
+        return None
+    if method not in TARGET_IN_NAME:
+        return given or "standard"
+    if given is None:
+        if not (named := re.fullmatch(TARGET_IN_NAME[method], checkpoint.stem)):
+            raise InputError(
+                f"the name {checkpoint.name} does not give its target: add --targets CLASS, or -1 for none"
+            )
+        given = [named[1]]
+    return None if given == [UNTARGETED] else given

@@ -5,6 +5,7 @@ from blindside.lightning_modules.generator import GeneratorTraining
 from blindside.lightning_modules.margin import MarginFineTuning
 from blindside.lightning_modules.masked import MaskedFineTuning
 from blindside.lightning_modules.training import Training
+from blindside.lightning_modules.ttp import TargetMatching
 from blindside.lightning_modules.victim import VictimTraining
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "GeneratorTraining",
     "MarginFineTuning",
     "MaskedFineTuning",
+    "TargetMatching",
     "Training",
     "VictimTraining",
 ]

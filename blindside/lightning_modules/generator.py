@@ -55,8 +55,8 @@ class GeneratorTraining(Training):
             raise InputError("a generator cannot learn with eps=0")
         if surrogate is None:
             raise InputError("a generator needs a model to train against: add --model.surrogate SPEC")
-        if targets is not None and labels != "dataset":
-            raise InputError(f"labels: {labels} has no effect on a targeted generator")
+        if labels != "dataset" and (targets is not None or (objective and not objective.uses_labels)):
+            raise InputError(f"labels: {labels} has no effect on a targeted or label-free objective")
         self.generator, self.wanted, self.text_encoder = network, targets, text_encoder
         self.labels: Labels = labels
         self.objective = objective or CrossEntropy()
@@ -77,6 +77,7 @@ class GeneratorTraining(Training):
             )
             self.inherited.append(member.provenance)
         self.choose_goal(data)
+        self.objective.check(self.surrogate, targeted=self.generator.targets is not None)
         return [self.generator, self.surrogate]
 
     def choose_goal(self, data: ImageDataModule) -> None:
@@ -112,6 +113,8 @@ class GeneratorTraining(Training):
     def goal(self, batch: Batch, draws: Tensor) -> Goal:
         """`draws` holds an integer per image, which picks its target."""
         if self.generator.targets is None:
+            if not self.objective.uses_labels:
+                return Goal(batch.labels)
             return untargeted_goal(self.labels, self.surrogate, batch.images, batch.labels)
         indices = draws.new_tensor(self.generator.targets.indices)
         return Goal(indices[draws % len(indices)], targeted=True)

@@ -2,6 +2,7 @@
 
 from blindside.models.generators.base import Generator, Targets
 from blindside.models.generators.cgnc import CGNC
+from blindside.models.generators.resnet import GAP, ResNet
 from blindside.models.generators.unet import UNet
 
-__all__ = ["CGNC", "Generator", "Targets", "UNet"]
+__all__ = ["CGNC", "GAP", "Generator", "ResNet", "Targets", "UNet"]

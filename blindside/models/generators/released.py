@@ -1,25 +1,30 @@
 """Published generator checkpoints, read into Blindside's networks."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from blindside.errors import InputError
 from blindside.models.checkpoints import load_strictly, read_state_dict
-from blindside.models.generators.cgnc import CGNC
+from blindside.models.generators.base import Generator
+from blindside.models.generators.cgnc import CGNC, AttentionBlock
+from blindside.models.generators.resnet import ResNet
 
-_RENAMES = {
-    r"snlinear\.weight_orig": "purifier.parametrizations.weight.original",
-    r"snlinear\.weight_([uv])": r"purifier.parametrizations.weight.0._\1",
-    r"block1\.1\.": "encoder.0.convolution.",
-    r"block1\.2\.": "encoder.0.norm.",
-    r"block2\.0\.": "encoder.1.convolution.",
-    r"block2\.1\.": "encoder.1.norm.",
-    r"block3\.0\.": "encoder.2.convolution.",
-    r"block3\.1\.": "encoder.2.norm.",
-    r"upsampl(\d)\.": r"decoder.up\1.",
-    r"blockf\.1\.": "decoder.out.",
+_RELEASES: dict[str, Callable[[], Generator]] = {
+    "cgnc": CGNC,
+    "c-gsp": partial(CGNC, attention_blocks=0, condition="one-hot", embedding_dim=1000),
+    "bia": ResNet,
+    "cd-ap": ResNet,
+    "ttp": partial(ResNet, smooth=True),
 }
-_RESIDUAL_LAYERS = {1: 0, 2: 1, 6: 4, 7: 5}
+# The published layers, and their names here.
+_ENCODER = [("block1.1", "block1.2"), ("block2.0", "block2.1"), ("block3.0", "block3.1")]
+_PURIFIER = {
+    "snlinear.weight_orig": "purifier.parametrizations.weight.original",
+    "snlinear.weight_u": "purifier.parametrizations.weight.0._u",
+    "snlinear.weight_v": "purifier.parametrizations.weight.0._v",
+}
+_RESIDUAL_LAYERS = {"block.1": "body.0", "block.2": "body.1", "block.6": "body.4", "block.7": "body.5"}
 _ATTENTION_LAYERS = {
     "norm": "norm",
     "proj_in": "enter",
@@ -39,31 +44,40 @@ _ATTENTION_LAYERS = {
 _UNUSED = re.compile(r"alf_layer\.weight|.*\.attn2\.to_[qk]\.weight|.*\.transformer_blocks\.0\.norm2\..*")
 
 
-def read_cgnc(path: Path) -> CGNC:
-    """A checkpoint of CGNC's release. It holds no targets, so the generator is yet to be aimed."""
-    released = read_state_dict(path)
-    if "cross_att2.norm.weight" not in released:
-        raise InputError(f"{path} is not a CGNC checkpoint: it has no cross_att2 block")
-    order = ["resblock1", "resblock2", "cross_att2", "resblock3", "resblock4", "cross_att4"]
-    renames = _RENAMES | _block_renames([*order, "resblock5", "resblock6"])
-    state = {
-        _rename(key, renames): value.flatten(1) if re.search(r"proj_(in|out)\.weight", key) else value
-        for key, value in released.items()
-        if not _UNUSED.fullmatch(key)
-    }
-    generator = CGNC()
-    load_strictly(generator, state, f"{path} as a CGNC checkpoint")
+def read_released(path: Path, method: str) -> Generator:
+    """A published checkpoint holds no targets, so a targeted generator is yet to be aimed."""
+    generator = _RELEASES[method]()
+    names = _cgnc_names(generator) if isinstance(generator, CGNC) else _resnet_names()
+    state = {}
+    for key, value in read_state_dict(path).items():
+        layer, _, tensor = key.rpartition(".")
+        if not _UNUSED.fullmatch(key):
+            ours = names.get(key) or f"{names.get(layer, layer)}.{tensor}"
+            # A 1 x 1 convolution there is a linear layer here.
+            state[ours] = value.flatten(1) if key.endswith(("proj_in.weight", "proj_out.weight")) else value
+    load_strictly(generator, state, f"{path} as a checkpoint of {method}")
     return generator.eval()
 
 
-def _block_renames(order: list[str]) -> dict[str, str]:
-    residual = {f"block.{theirs}": f"body.{ours}" for theirs, ours in _RESIDUAL_LAYERS.items()}
-    return {
-        re.escape(f"{block}.{theirs}."): f"blocks.{position}.{ours}."
-        for position, block in enumerate(order)
-        for theirs, ours in (residual if block.startswith("res") else _ATTENTION_LAYERS).items()
-    }
+def _resnet_names() -> dict[str, str]:
+    names = _trunk_names([f"resblock{number}" for number in range(1, 7)], "0", "1")
+    return {theirs: f"trunk.{ours}" for theirs, ours in names.items()}
 
 
-def _rename(key: str, renames: dict[str, str]) -> str:
-    return next((re.sub(old, new, key, count=1) for old, new in renames.items() if re.match(old, key)), key)
+def _cgnc_names(generator: CGNC) -> dict[str, str]:
+    blocks, residual = [], 0
+    for block in generator.blocks:
+        residual += not isinstance(block, AttentionBlock)
+        blocks.append(f"cross_att{residual}" if isinstance(block, AttentionBlock) else f"resblock{residual}")
+    return _PURIFIER | _trunk_names(blocks, "convolution", "norm")
+
+
+def _trunk_names(blocks: list[str], convolution: str, norm: str) -> dict[str, str]:
+    names = {"blockf.1": "decoder.out"}
+    names |= {f"upsampl{stage}.{layer}": f"decoder.up{stage}.{layer}" for stage in (1, 2) for layer in (0, 1)}
+    for stage, theirs in enumerate(_ENCODER):
+        names |= {theirs[0]: f"encoder.{stage}.{convolution}", theirs[1]: f"encoder.{stage}.{norm}"}
+    for position, block in enumerate(blocks):
+        layers = _RESIDUAL_LAYERS if block.startswith("resblock") else _ATTENTION_LAYERS
+        names |= {f"{block}.{theirs}": f"blocks.{position}.{ours}" for theirs, ours in layers.items()}
+    return names

@@ -1,8 +1,75 @@
-"""The residual trunk that CGNC inherits from earlier generative attacks."""
+"""The residual generator of the earlier generative attacks, whose trunk CGNC inherits."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from blindside.errors import InputError
+from blindside.models.classifier import IMAGENET_STATISTICS
+from blindside.models.generators.base import Generator
+
+
+class ResNet(Generator):
+    """The generator of BIA, CD-AP and TTP, with 7,841,411 parameters. It draws a whole image, which is
+    then clipped to the budget around the clean one.
+
+    Args:
+        width: Channels at full resolution; the residual blocks have four times as many.
+        depth: Residual blocks.
+        dropout: Rate inside the residual blocks.
+        smooth: Blur the drawn image before clipping it, as TTP does.
+    """
+
+    def __init__(self, width: int = 64, depth: int = 6, dropout: float = 0.5, smooth: bool = False) -> None:
+        super().__init__()
+        self.trunk, self.smooth = Trunk(width, depth, dropout), smooth
+
+    def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
+        drawn = (self.trunk(images).tanh() + 1) / 2
+        return ((blur(drawn) if self.smooth else drawn) - images).clamp(-eps, eps)
+
+
+class GAP(Generator):
+    """Poursaeed et al., CVPR 2018. Each channel of each perturbation is scaled into the budget, not clipped.
+
+    Args:
+        width: Channels at full resolution; the residual blocks have four times as many.
+        depth: Residual blocks.
+    """
+
+    def __init__(self, width: int = 64, depth: int = 6) -> None:
+        super().__init__()
+        self.trunk = Trunk(width, depth, dropout=0)
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.BatchNorm2d):
+                nn.init.normal_(layer.weight, float(isinstance(layer, nn.BatchNorm2d)), 0.02)
+
+    def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
+        mean, std = images.new_tensor(IMAGENET_STATISTICS)[..., None, None]
+        output = self.trunk((images - mean) / std).tanh()
+        peak = output.detach().abs().amax((2, 3), keepdim=True)
+        return output * (eps / peak.clamp_min(1e-12)).clamp_max(1)
+
+
+class Trunk(nn.Module):
+    """Images to three unbounded float32 channels of the same size."""
+
+    def __init__(self, width: int, depth: int, dropout: float) -> None:
+        super().__init__()
+        if width < 1 or depth < 0:
+            raise InputError(
+                f"a generator needs a positive width and no negative depth, not {width} and {depth}"
+            )
+        self.encoder = nn.Sequential(
+            activated(nn.Conv2d(3, width, 7, padding=3, padding_mode="reflect", bias=False)),
+            activated(nn.Conv2d(width, 2 * width, 3, 2, 1, bias=False)),
+            activated(nn.Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
+        )
+        self.blocks = nn.Sequential(*(ResidualBlock(4 * width, dropout) for _ in range(depth)))
+        self.decoder = Decoder(width)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.decoder(self.blocks(self.encoder(images)), images.shape[-2:])
 
 
 class ResidualBlock(nn.Module):

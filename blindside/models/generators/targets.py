@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch.nn import functional as F
 
 from blindside.classes import STANDARD_TARGETS, find_class, imagenet_classes, prompt
 from blindside.errors import InputError
@@ -31,7 +32,10 @@ def choose_targets(classes: Sequence[str], wanted: Wanted) -> tuple[int, ...]:
 def aim(
     generator: Generator, classes: Sequence[str], wanted: Wanted, text_encoder: str = TEXT_ENCODER
 ) -> None:
-    """Give a new generator its targets, encoding only their prompts."""
+    """Give a new generator its targets, encoding only their prompts.
+
+    One that is not conditional has a single target, so it takes the first of the `standard` ones.
+    """
     indices = choose_targets(classes, wanted)
     prompts, embeddings = tuple[str, ...](), None
     if generator.condition == "text":
@@ -42,7 +46,11 @@ def aim(
     elif generator.condition == "one-hot":
         if len(indices) > generator.embedding_dim:
             raise InputError(f"{len(indices)} one-hot targets need an embedding_dim at least as large")
-        embeddings = torch.eye(len(indices), generator.embedding_dim)
+        # Over all the classes where they fit, as in C-GSP; otherwise over the targets.
+        hot = indices if len(classes) <= generator.embedding_dim else range(len(indices))
+        embeddings = F.one_hot(torch.tensor(hot), generator.embedding_dim).float()
+    elif wanted == "standard":
+        indices = indices[:1]
     elif len(indices) > 1:
         raise InputError(f"{generator.architecture()} is not conditional: give it one target, or none")
     generator.aim(Targets(tuple(classes), indices, prompts), embeddings)

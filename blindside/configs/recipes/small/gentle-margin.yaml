@@ -8,7 +8,7 @@ model:
     freeze_batch_norm: true
     optimizer:
       class_path: torch.optim.AdamW
-      init_args: {lr: 1.0e-5}
+      init_args: {lr: 2.0e-5}
     cosine_cycles: 1
 data:
   train_split: test
