@@ -63,15 +63,15 @@ def unet(images, surrogate, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cgnc(images, surrogate, clips, tmp_path_factory):
-    """The weight file of a generator for all three classes, trained against `surrogate` on the train split."""
+    """The file of a generator for all three classes, trained against `surrogate` on the train split."""
     options = toys.TINY_CGNC | {"model.surrogate": surrogate, "model.text_encoder": clips["vit"]}
-    options |= {"model.optimizer.lr": 0.01, "trainer.max_epochs": 10, "model.views": ["plain"]}
+    options |= {"model.optimizer.lr": 0.01, "trainer.max_epochs": 15, "model.views": ["plain"]}
     return toys.fit("cgnc", images, tmp_path_factory.mktemp("cgnc"), options)
 
 
 @pytest.fixture
 def refused(capsys):
-    """`with refused("words"):` expects a non-zero exit, and one line of error that holds those words."""
+    """`with refused("words"):` expects a non-zero exit, and one line of error with those words."""
 
     @contextmanager
     def expect(*words):

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch import nn
 
 from blindside.cli import main
 from blindside.models import Classifier
+from blindside.models.provenance import hash_weights
 
 SIZE = 32
 CLASSES = ("blue", "green", "red")
@@ -93,3 +95,7 @@ def score(attack, root, run_dir, victims, options=None):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream))
+
+
+def weights_hash(path):
+    return hash_weights(load_file(path))

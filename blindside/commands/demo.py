@@ -78,9 +78,7 @@ def run(args: argparse.Namespace) -> None:
         images, classes = evaluation.data.scored.keys, evaluation.classes
     write_results(out, list(records.values()), images, classes)
     shutil.copyfile(out / "test-mfclip" / "examples.png", out / "examples.png")
-    print(
-        "\nThis was a rehearsal on tiny images: it shows that each stage works, not how strong the attacks are."
-    )
+    print("\nA rehearsal on tiny images: it shows each stage working, not how strong the attacks are.")
     print(f"All results: {out / 'results.csv'}\nA picture:   {out / 'examples.png'}")
 
 

@@ -77,6 +77,15 @@ class BlindsideCLI(LightningCLI):
                     if logger.init_args[name] in (None, "."):
                         logger.init_args[name] = value
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:  # jsonargparse buries a constructor's error under a dump of its arguments
+            cause: BaseException = error
+            while cause.__cause__ and not isinstance(cause, InputError):
+                cause = cause.__cause__
+            raise InputError(first_line(cause)) from error
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self._get(self.config_init, "trainer")
         ours: list[Callback] = [self.folder, callbacks.Previews(self.run_dir)]

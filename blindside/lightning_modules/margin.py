@@ -31,7 +31,7 @@ class MarginFineTuning(SupervisedTraining):
             surrogate: The open_clip model whose image tower is tuned.
             margin: The angle m, in radians, added to the true class. 0 is plain fine-tuning.
             scale: The factor s on every cosine.
-            head: Start the class directions at random, as the paper does, or at each class's mean feature.
+            head: Start the class directions at random, as the paper does, or at the centred class means.
             freeze_batch_norm: Keep CLIP's BatchNorm statistics. Input gradients are then much less noisy.
         """
         super().__init__(**training)
@@ -68,7 +68,9 @@ class MarginFineTuning(SupervisedTraining):
             sums.index_add_(0, labels.to(self.device), F.normalize(features.float()))
         sums = self.trainer.strategy.reduce(sums, reduce_op="sum")
         seen = sums.any(1)
-        network.head.weight[seen] = F.normalize(sums[seen])
+        # CLIP's features lie in a narrow cone. Uncentred, every class would get nearly the same logit.
+        means = F.normalize(sums[seen])
+        network.head.weight[seen] = F.normalize(means - means.mean(0))
         self.train()
 
     def loss(self, batch: Batch) -> Tensor:

@@ -117,11 +117,11 @@ def _pool_one_query(tower: nn.Module) -> nn.Module:
     return tower
 
 
-def zero_shot(spec: str, classes: Sequence[str]) -> Classifier:
+def zero_shot(spec: str, classes: Sequence[str], image_size: int | None = None) -> Classifier:
     """CLIP as it was published, with a head made of its embeddings of the class names."""
     if not classes:
         raise InputError(f"{spec} needs class names for its head, and the data has none")
-    clip = load_clip(spec)
+    clip = load_clip(spec, image_size)
     embeddings = clip.encode([prompt(classes, index) for index in range(len(classes))])
     head = MarginHead(embeddings.shape[1], len(classes), clip.model.logit_scale.exp().item(), margin=0)
     head.weight.data.copy_(embeddings)

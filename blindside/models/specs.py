@@ -53,17 +53,22 @@ def load_classifier(spec: Spec | Sequence[Spec], classes: Sequence[str] = ()) ->
         return members[0] if len(members) == 1 else Ensemble(members).freeze()
     if isinstance(spec, Model):
         return _load_described(spec, classes)
-    model = _load(spec, classes) if isinstance(spec, str) else spec
-    classifier = model if isinstance(model, Classifier) else Classifier(model)
-    if isinstance(spec, str):
-        classifier.spec = spec
-        classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return classifier.freeze()
+    return _load_named(spec, classes) if isinstance(spec, str) else _frozen(spec)
 
 
-def _load(spec: str, classes: Sequence[str]) -> nn.Module:
+def _frozen(model: nn.Module) -> Classifier:
+    return (model if isinstance(model, Classifier) else Classifier(model)).freeze()
+
+
+def _load_named(spec: str, classes: Sequence[str], size: int | None = None) -> Classifier:
+    classifier = _frozen(_load(spec, classes, size))
+    classifier.spec = spec
+    return classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _load(spec: str, classes: Sequence[str], size: int | None) -> nn.Module:
     if hub := HubName.parse(spec):
-        return zero_shot(spec, classes) if hub.library == "clip" else load_published(hub, spec)
+        return zero_shot(spec, classes, size) if hub.library == "clip" else load_published(hub, spec)
     method, _, file = spec.partition("@")
     if method in SURROGATES:
         if not file:
@@ -109,13 +114,14 @@ def _instantiate(class_path: str) -> nn.Module:
 def _load_described(model: Model, classes: Sequence[str]) -> Classifier:
     names = imagenet_classes() if model.classes == "imagenet" else model.classes
     try:
-        classifier = load_classifier(model.spec, names or classes)
+        classifier = _load_named(model.spec, names or classes, model.size)
     except InputError as error:
         if model.source:
             raise InputError(f"{error}; get it from {model.source}") from error
         raise
     own = classifier.preprocessing
-    size = (model.size, model.size) if model.size else own.size
+    # CLIP was built for its size, which may have been rounded up to whole patches.
+    size = (model.size, model.size) if model.size and not model.spec.startswith("clip:") else own.size
     classifier.expect(replace(own, size=size, mean=model.mean or own.mean, std=model.std or own.std))
     if names:
         outputs = classifier.count_outputs(size[0] if size else 224)

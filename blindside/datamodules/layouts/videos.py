@@ -22,7 +22,7 @@ def _save_middle_frame(video: Path, into: Path) -> None:
     try:
         import av
     except ImportError as error:
-        raise InputError("reading videos needs PyAV: pip install 'blindside[video]'") from error
+        raise InputError("reading videos needs PyAV: install Blindside's `video` extra") from error
 
     with reading(video, "a video"):
         with av.open(video) as container:

@@ -1,0 +1,32 @@
+from blindside.cli import main
+from blindside.commands import demo, fit_test
+from tests.toys import read_csv
+
+
+def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkeypatch):
+    run = fit_test.run
+
+    def run_tiny(argv):
+        options = ["--data.val_limit=16", "--data.test_limit=20", "--data.fraction=0.1", "--data.workers=0"]
+        options += ["--trainer.precision=32-true"]
+        options += ["--model.min_clean_accuracy=0"] if argv[0] == "test" else []
+        options += ["--model.network.embedding_dim=16"] if "recipes/small/cgnc" in argv else []
+        return run(argv + options)
+
+    monkeypatch.setattr(fit_test, "run", run_tiny)
+    monkeypatch.setattr(demo, "EPOCHS", dict.fromkeys(demo.EPOCHS, 1))
+    monkeypatch.setattr(demo, "VICTIMS", {"a": "timm:test_resnet", "b": "timm:test_convnext"})
+    monkeypatch.setattr(demo, "CLIP", clips["resnet"])
+    monkeypatch.setattr(demo, "TEXT_ENCODER", clips["vit"])
+
+    main(["demo", "--out", str(tmp_path / "my demo")])
+
+    rows = read_csv(tmp_path / "my demo" / "results.csv")
+    # On each of three victims: MF-CLIP, CGNC's eight targets and the masked one; noise for all but the last.
+    assert [sum(row["attack"] == attack for row in rows) for attack in ("generator", "noise")] == [30, 27]
+    assert {(row["victim"].split("/")[-2], row["white_box"]) for row in rows} == {
+        *(("a", "false"), ("b", "false"), ("surrogate", "true"))
+    }
+    assert {row["protocol"] for row in rows} == {"held-out"}
+    assert len(read_csv(tmp_path / "my demo" / "predictions.csv")) == 57 * 20
+    assert (tmp_path / "my demo" / "examples.png").is_file()

@@ -1,0 +1,34 @@
+import pytest
+import torch
+from scipy.ndimage import gaussian_filter
+
+from blindside.lightning_modules import measures
+from tests import toys
+
+
+def test_ssim_matches_its_definition():
+    first = toys.random_images(1)
+    second = (first + 0.3 * toys.random_images(1, seed=1)).clamp(0, 1)
+    x, y = first[0].double().numpy(), second[0].double().numpy()
+
+    def local(values):
+        return gaussian_filter(values, (0, 1.5, 1.5), radius=(0, 5, 5))[:, 5:-5, 5:-5]
+
+    mx, my = local(x), local(y)
+    vx, vy, cov = local(x * x) - mx**2, local(y * y) - my**2, local(x * y) - mx * my
+    expected = (2 * mx * my + 1e-4) * (2 * cov + 9e-4) / ((mx**2 + my**2 + 1e-4) * (vx + vy + 9e-4))
+    assert measures.ssim(first, second).item() == pytest.approx(expected.mean(), abs=1e-4)
+
+
+def test_cost_and_visibility_on_a_worked_example():
+    model, clean = toys.tiny_classifier(), torch.zeros(2, 3, 4, 4)
+    adversarial = clean + torch.tensor([1, 7]).view(2, 1, 1, 1) / 255
+    with measures.measuring(model, torch.device("cpu")) as cost:
+        model(clean.repeat(3, 1, 1, 1))
+    summary = measures.summarise(measures.per_image(cost, clean, adversarial).numpy())
+
+    assert (summary["surrogate_passes"], summary["linf"]) == (3, 7)
+    assert summary["l2"] == pytest.approx(4 / 255 * 48**0.5)
+    assert summary["psnr"] == pytest.approx(34.1514, abs=1e-3)  # a mean squared error of 25
+    assert summary["seconds"] == pytest.approx(cost.seconds)
+    assert not model.network._forward_pre_hooks
