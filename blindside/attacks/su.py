@@ -50,7 +50,8 @@ class SelfUniversality(Objective):
             cosines = []
 
             def compare(output: Tensor) -> Tensor:
-                cosines.append(F.cosine_similarity(*output.float().flatten(1).chunk(2)))
+                of_whole, of_local = output.float().flatten(1).chunk(2)
+                cosines.append(F.cosine_similarity(of_whole, of_local))
                 return output.clone()
 
             local = adversarial + (crop(clean) - clean).repeat(len(adversarial) // len(clean), 1, 1, 1)
