@@ -41,8 +41,8 @@ def measure(root: Path, workers: int) -> None:
     seconds = time.perf_counter() - start
     print(f"indexed {count:,} paths in {seconds:.1f} s (fingerprint {fingerprint})")
     print(f"peak memory: {megabytes('VmHWM') - before:.0f} MB above the {before:.0f} MB of the imports")
-    batches = iter(data.train_dataloader())
-    loaded = sum(len(batch.labels) for batch in islice(batches, 500))
+    loader = data.train_dataloader()  # kept, so that its workers outlive a short epoch
+    loaded = sum(len(batch.labels) for batch in islice(loader, 500))
     for worker in multiprocessing.active_children():
         private = megabytes("Private_Dirty", "smaps_rollup", worker.pid)
         print(f"a worker's own memory after {loaded:,} shuffled images: {private:.0f} MB")

@@ -15,7 +15,7 @@ from blindside.errors import InputError, first_line
 # HEIC is listed although Pillow cannot read it, so that a phone's photos are refused and not passed over.
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
-    *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
 )
 PIXEL_LIMIT = 250_000_000
 _ID_BYTES = 65_536

@@ -7,10 +7,15 @@ from pathlib import Path
 
 from blindside.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.images import entries
 from blindside.datamodules.tables import read_lines, whole_number
 from blindside.errors import InputError
 
-CLASS_LISTS = ("classes.txt", "classnames.txt")
+
+def find_class_list(*folders: Path) -> Path | None:
+    """The first `classes.txt` or `classnames.txt`, in any letter case."""
+    paths = (folder / entry.name for folder in folders for entry in entries(folder))
+    return next((path for path in paths if path.name.lower() in ("classes.txt", "classnames.txt")), None)
 
 
 def read_class_list(path: Path) -> tuple[str, ...]:

@@ -80,11 +80,11 @@ def read_rows(path: Path, separator: str) -> list[Row]:
     return [(place, cells) for place, cells in rows if any(cells)]
 
 
-def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[Sequence[str]] = ()) -> list[Row]:
     """The cells of some columns, each given by the headings that it may have, best first.
 
     The header is the first row that has them all, which also settles the separator and skips any title.
-    The `optional` column comes last, and is empty if the table lacks it.
+    The `optional` columns come last, and are empty if the table lacks them.
     """
     for separator in SEPARATORS:
         rows = read_rows(path, separator)
@@ -92,9 +92,9 @@ def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[str] = 
             headings = [letters(cell) for cell in header]
             found = [
                 [letters(name) for name in names if letters(name) in headings]
-                for names in (*columns, optional)
+                for names in (*columns, *optional)
             ]
-            if not all(found[:-1]):
+            if not all(found[: len(columns)]):
                 continue
             for names in filter(None, found):
                 if headings.count(names[0]) > 1:

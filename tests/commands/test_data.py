@@ -1,7 +1,10 @@
 import argparse
 import csv
 import io
+import os
 import re
+import sys
+from contextlib import redirect_stdout
 
 import pytest
 from PIL import Image
@@ -51,6 +54,32 @@ def test_the_list_is_csv_that_reads_back_as_labels(root, capsys):
     (root / "labels.csv").write_text(listed)
     run(root, "--list")
     assert capsys.readouterr().out == listed
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [("train/cat", "train/dog", "test/dog"), ("n01443537", "n02077923"), ("-1", "+1"), ("0", "2", "10")],
+)
+def test_a_list_redirected_into_its_folder_changes_nothing_even_after_a_move(tmp_path, capsys, folders):
+    def described(root):
+        run(root)
+        return capsys.readouterr().out.splitlines()[2:]
+
+    for folder in folders:
+        (tmp_path / "old" / folder).mkdir(parents=True)
+        Image.new("RGB", (4, 4)).save(tmp_path / "old" / folder / "1.png")
+    before = described(tmp_path / "old")
+    with (tmp_path / "old/labels.csv").open("w") as table, redirect_stdout(table):
+        run(tmp_path / "old", "--list")
+    assert described((tmp_path / "old").rename(tmp_path / "new")) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_text_is_listed_as_its_bytes(root):
+    (root / "cat/0.png").rename(root / "cat" / os.fsdecode(b"caf\xe9.png"))
+    with (root / "out").open("w", encoding="utf-8") as out, redirect_stdout(out):
+        run(root, "--list")
+    assert b"caf\xe9.png,0,cat" in (root / "out").read_bytes()
 
 
 def test_an_unlabelled_split_lists_empty_cells(root, capsys):

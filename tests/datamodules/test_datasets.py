@@ -9,6 +9,8 @@ from importlib.resources import files
 
 import av
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 import yaml
@@ -16,6 +18,7 @@ from scipy.io import savemat
 from torchvision.datasets import Food101
 
 from blindside.classes import imagenet_classes, imagenet_wnids
+from blindside.datamodules.catalog import stem
 from blindside.datamodules.datasets import SOURCES
 from blindside.datamodules.layouts import coop
 from blindside.errors import InputError
@@ -27,6 +30,11 @@ FLOWERS_COOP = {
     "val": [["image_00002.jpg", 1, "hard-leaved pocket orchid"]],
     "test": [["image_00001.jpg", 76, "passion flower"]],
 }
+
+
+def padded(names, count):
+    """A whole class list, in which the given names sort first."""
+    return [*names, *(f"zz {index}" for index in range(count - len(names)))]
 
 
 @pytest.mark.parametrize("name", SOURCES)
@@ -123,7 +131,7 @@ def test_pets_without_annotations_needs_every_breed(tree):
     breeds = [f"{first}{second}" for first in "aB" for second in "abcdefghijklmnopqrs"][:37]
     tree.images(*(f"flat/images/{breed}_1.jpg" for breed in breeds), "folders/Bengal/1.jpg")
     assert tree.labels("pets", "flat")["Ba_1"] == (19, "ba")
-    with pytest.raises(InputError, match="1 class folders, not 37"):
+    with pytest.raises(InputError, match="1 classes, not 37"):
         tree.labels("pets", "folders")
 
 
@@ -170,15 +178,20 @@ def food(tree, home="food-101"):
 
 def test_food_from_the_hub_is_put_in_the_official_order(tree):
     food(tree, "kaggle/food-101/food-101")
-    names = ["cheesecake", "cheese_plate"]
+    names = padded(["cheesecake", "cheese_plate"], 101)
     tree.parquet("hub/data/validation-00000-of-00001.parquet", [("2.jpg", 0), ("1.jpg", 1)], names)
     expected = {"1": (0, "cheese plate"), "2": (1, "cheesecake")}
     assert tree.labels("food101", "kaggle") == tree.labels("food101", "hub", "test") == expected
+    tree.parquet("hub/data/train-00000-of-00001.parquet", [(f"t{n}.jpg", 0) for n in range(5)], names)
+    data = tree.open("food101", "hub")
+    assert (len(data.training), len(data.validation), data.scored.name) == (4, 1, "food101/parquet/test")
 
 
 def test_parquet_without_file_names_loads_each_rows_own_image(tree):
     rows = [(f"{index}.jpg", index % 2) for index in range(5)]
-    tree.parquet("data/test-00000-of-00001.parquet", rows, ["abbey", "church outdoor"], named=False)
+    tree.parquet(
+        "data/test-00000-of-00001.parquet", rows, padded(["abbey", "church outdoor"], 397), named=False
+    )
     tree.parquet("data/contrast-00000-of-00001.parquet", rows, ["other"])
     tree.images(*(f"files/{name}" for name, _ in rows))
     scored = tree.open("sun397").scored
@@ -188,10 +201,10 @@ def test_parquet_without_file_names_loads_each_rows_own_image(tree):
 
 @pytest.mark.parametrize(
     ("name", "label", "message"),
-    [("test-00000-of-00002", 0, "1 of the 2 test shards"), ("test-00000-of-00001", 1, "has the label 1")],
+    [("test-00000-of-00002", 0, "1 of the 2 test shards"), ("test-00000-of-00001", 397, "has the label 397")],
 )
 def test_faulty_parquet_is_refused(tree, name, label, message):
-    tree.parquet(f"{name}.parquet", [("a.jpg", label)], ["abbey"])
+    tree.parquet(f"{name}.parquet", [("a.jpg", label)], padded(["abbey"], 397))
     with pytest.raises(InputError, match=message):
         tree.labels("sun397")
 
@@ -211,6 +224,57 @@ def test_sun_has_classes_at_two_depths(tree):
     )
     assert tree.labels("sun397") == expected
     assert list(tree.open("sun397").scored.keys) == [abbey]
+
+
+def test_sun_is_in_the_order_of_its_paths(tree):
+    paths = ["f/forest/broadleaf", "f/forest_path", "j/jail/indoor", "j/jail_cell"]
+    tree.images(*(f"{path}/{label}.jpg" for label, path in enumerate(paths)))
+    tree.text("ClassName.txt", "\n".join(f"/{path}" for path in paths))
+    assert [label for label, _ in tree.labels("sun397").values()] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "index", "line"),
+    [
+        ("pets", "images/Bengal_1.jpg", "annotations/test.txt", "Bengal_1 1 1 1"),
+        ("food101", "images/pho/1.jpg", "meta/test.txt", "pho/1"),
+        ("sun397", "a/abbey/sun_a.jpg", "Testing_01.txt", "/a/abbey/sun_a.jpg"),
+        ("ucf101", "YoYo/v_YoYo_g01_c01.jpg", "testlist01.txt", "YoYo/v_YoYo_g01_c01.avi"),
+    ],
+)
+def test_a_copy_of_the_test_split_alone_is_scored_whole(tree, name, image, index, line):
+    tree.images(image)
+    tree.text(index, line)
+    tree.text("classInd.txt", "1 YoYo")
+    assert (tree.open(name).scored.name, list(tree.labels(name))) == (f"{name}/official/test", [stem(image)])
+
+
+def test_coops_split_applies_to_a_copy_without_training_images(tree):
+    tree.images("Test/Z 2012/00001.jpg")
+    train = [[f"cars_train/0000{number}.jpg", 0, "2012 Z"] for number in (1, 2)]
+    tree.coop("split_zhou_StanfordCars.json", train=train, test=[["cars_test/00001.jpg", 0, "2012 Z"]])
+    assert list(tree.open("cars").scored.keys) == ["Test/Z 2012/00001.jpg"]
+    with pytest.raises(InputError, match="no train split"):
+        tree.open("cars").setup("fit")
+    tree.images("train/Z 2012/00002.jpg")
+    with pytest.raises(InputError, match=r"cars_train/00001\.jpg .* has no such"):
+        tree.labels("cars")
+
+
+def test_a_class_count_that_is_not_the_datasets_is_refused(tree):
+    tree.parquet("hub/data/test-00000-of-00001.parquet", [("a.jpg", 0)], padded([], 37))
+    with pytest.raises(InputError, match="37 classes, not 196"):
+        tree.labels("cars", "hub")
+    tree.text("hub/classes.txt", "\n".join(["All the breeds", *padded([], 37)]))
+    with pytest.raises(InputError, match="lists 38 classes"):
+        tree.labels("pets", "hub")
+
+
+def test_parquet_labels_may_be_text(tree):
+    names = padded(["beagle", "Bengal"], 37)
+    images = [{"bytes": b"", "path": f"{name}.jpg"} for name in names]
+    pq.write_table(pa.table({"image": images, "label": names}), tree.path("data/train-0-of-1-ec.parquet"))
+    assert tree.labels("pets")["Bengal"] == (1, "bengal")
 
 
 def test_eurosat_is_rgb_only(tree):
@@ -252,7 +316,7 @@ def test_ucf_videos_give_their_middle_frames(tree):
 def test_a_seeded_ucf_split_keeps_a_videos_clips_together(tree):
     clips = (f"v_YoYo_g{group:02d}_c{clip:02d}.jpg" for group in range(10) for clip in range(4))
     tree.images(*(f"UCF-101-midframes/Yo_Yo/{clip}" for clip in clips))
-    tree.text("classes.txt", "YoYo")
+    tree.text("classes.txt", "\n".join(padded(["YoYo"], 101)))
     groups = [
         {name[:10] for name in tree.labels("ucf101", split=split)} for split in ("train", "val", "test")
     ]
@@ -302,6 +366,25 @@ def test_imagenet_has_one_fingerprint_in_folders_and_from_the_hub(tree):
         tree.labels("imagenet", "d")
 
 
+def test_imagenet_is_scored_while_its_training_set_is_incomplete(tree):
+    tree.images("a/imagenet/val/n01443537/v.JPEG", "a/imagenet/train/n01443537/t.JPEG", "a/images/logo.png")
+    tree.text("a/imagenet/train/n01440764.tar", "")
+    for shard in ("validation-00000-of-00001", "train-00000-of-00294"):
+        tree.parquet(f"b/{shard}.parquet", [("v.JPEG", 1)], imagenet_wnids())
+    for root, message in {"a": "still packed", "b": "1 of the 294 train shards"}.items():
+        assert tree.labels("imagenet", root, "test") == {"v": (1, "goldfish")}
+        with pytest.raises(InputError, match=message):
+            tree.labels("imagenet", root, "train")
+
+
+def test_imagenets_numbered_folders_must_count_from_zero(tree):
+    tree.images("val/2/b.JPEG", "val/150/c.JPEG")
+    with pytest.raises(InputError, match="not the WordNet id"):
+        tree.labels("imagenet")
+    tree.images("val/0/a.JPEG")
+    assert [label for label, _ in tree.labels("imagenet").values()] == [0, 2, 150]
+
+
 def test_nips_labels_count_from_one_and_the_list_is_every_split(tree):
     tree.images("nips2017/images/ab.png", "nips2017/images/0e1.png")
     tree.text("nips2017/images.csv", 'ImageId,Author,TrueLabel\nab,"Doe, J",151\n0e1,x,2\n')
@@ -319,6 +402,7 @@ def test_nips_labels_count_from_one_and_the_list_is_every_split(tree):
     [
         ("coco", "coco/train2017/1.jpg", "coco/val2017/2.jpg", "coco/train2014/3.jpg"),
         ("coco", "images/train2014/dummy/1.jpg", "images/val2014/2.jpg", "annotations/3.png"),
+        ("comics", "Train/X/1.jpg", "validation/X/2.jpg", ".cache/3.jpg"),
         ("comics", "comics/train/X [2016] (a)/1.jpg", "comics/test/X [2016] (a)/2.jpg", "other/3.jpg"),
     ],
 )

@@ -21,6 +21,35 @@ def test_a_class_may_be_called_train(tree):
     assert tree.labels() == {"a": (0, "bus"), "b": (1, "train")}
 
 
+@pytest.mark.parametrize(("train", "test"), [("train/train", "test/test"), ("training_set", "Test data")])
+def test_split_folders_are_not_taken_for_classes(tree, train, test):
+    tree.images(f"{train}/cat/a.jpg", f"{train}/dog/b.jpg", f"{test}/dog/c.jpg")
+    assert tree.labels(split="test") == {"c": (1, "dog")}
+
+
+def test_parquet_keeps_its_own_order_and_outranks_a_picture_beside_it(tree):
+    tree.parquet("zoo/data/test-00000-of-00001.parquet", [("a.jpg", 0), ("b.jpg", 1)], ["zebra", "ant"])
+    tree.images("zoo/banner.png")
+    assert tree.labels() == tree.labels(root="zoo") == {"a": (0, "zebra"), "b": (1, "ant")}
+
+
+def test_a_lone_folder_is_a_class_if_there_is_a_class_list(tree):
+    tree.images("dog/a.jpg")
+    tree.text("Classes.TXT", "cat\ndog")
+    assert tree.labels() == {"a": (1, "dog")}
+
+
+def test_numbers_beside_names_set_the_order_and_must_agree_with_them(tree):
+    tree.images("a.jpg", "b.jpg")
+    tree.text("labels.csv", "path,label,class\na.jpg,0,zebra\nb.jpg,1,ant")
+    assert tree.labels() == {"a": (0, "zebra"), "b": (1, "ant")}
+    tree.text("labels.csv", "path,label,class\na.jpg,zebra,\nb.jpg,ant,")
+    assert tree.labels() == {"a": (1, "zebra"), "b": (0, "ant")}
+    tree.text("labels.csv", "path,label,class\na.jpg,0,zebra\nb.jpg,1,zebra")
+    with pytest.raises(InputError, match="line 3: an earlier row pairs"):
+        tree.labels()
+
+
 def test_the_root_may_be_the_parent(tree):
     tree.images("photos/cat/a.jpg", "photos/dog/2020/b.jpg")
     assert tree.labels() == {"a": (0, "cat"), "b": (1, "dog")}
@@ -120,7 +149,7 @@ def test_no_image_is_dropped_or_mislabelled_silently(tree, files, message):
         tree.open().setup("test")
 
 
-@pytest.mark.parametrize("folder", ["", "images/"])
+@pytest.mark.parametrize("folder", ["", "images/", "my photos/"])
 def test_a_flat_folder_is_unlabelled(tree, folder):
     tree.images(f"{folder}a.jpg", f"{folder}b.jpg")
     data = tree.open()

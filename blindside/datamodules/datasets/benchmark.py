@@ -11,7 +11,13 @@ from blindside.datamodules.layouts.class_folders import read_class_folders
 from blindside.datamodules.layouts.coop import apply_split, read_split_file
 from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.naming import CLASS_LISTS, class_numbers, from_names, from_numbers, read_class_list
+from blindside.datamodules.naming import (
+    class_numbers,
+    find_class_list,
+    from_names,
+    from_numbers,
+    read_class_list,
+)
 from blindside.datamodules.tables import letters
 from blindside.errors import InputError
 
@@ -42,8 +48,11 @@ class Benchmark:
 
     def listed(self, copy: Copy) -> Sequence[str] | None:
         """All the class names, in the order of their numbers, if they are known or this copy lists them."""
-        path = copy.find(*CLASS_LISTS)
-        return read_class_list(path) if path else None
+        if (path := find_class_list(*copy.homes[::-1])) is None:
+            return None
+        if len(names := read_class_list(path)) != self.count:
+            raise InputError(f"{path} lists {len(names)} classes, but {self.title} has {self.count}")
+        return names
 
     def spell(self, name: str) -> str:
         """The readable name for any layout's spelling."""
@@ -71,11 +80,13 @@ class Benchmark:
 
     def read(self, root: Path) -> Catalog | None:
         copy = Copy(root, self.folders)
-        if catalog := self.official(copy) or read_parquet(copy.folder):
-            numbered = class_numbers(catalog.classes)
-            return self._named(catalog, self._all_classes(copy) if numbered else self.listed(copy))
+        if catalog := self.official(copy):
+            return self._named(catalog, self.listed(copy))
+        shards = read_parquet(copy.folder)
         try:
-            return self._class_folders(copy)
+            images = self.image_folder(copy)
+            catalog = shards or read_class_folders(images, nested=self.nested, suffixes=self.suffixes)
+            return self._completed(catalog, copy) if catalog else None
         except InputError as error:  # any folder looks like class folders, such as a shelf of other datasets
             raise NotFoundError(f"cannot read {root} as {self.title} ({error})") from error
 
@@ -90,26 +101,20 @@ class Benchmark:
         source = "CoOp's split, which data.split_scheme=official would ignore,"
         return apply_split(split, elsewhere, source) if elsewhere else None
 
-    def _class_folders(self, copy: Copy) -> Catalog | None:
-        catalog = read_class_folders(self.image_folder(copy), nested=self.nested, suffixes=self.suffixes)
-        if catalog is None:
-            return None
-        listed = self._all_classes(copy)
+    def _completed(self, catalog: Catalog, copy: Copy) -> Catalog:
+        """Give a copy with no index of its own the labels of the whole dataset."""
+        listed = self.listed(copy)
+        if listed is None and (split := self._split_file(copy)):
+            listed = split.classes
         if listed is None and len(catalog.classes) != self.count:
             raise InputError(
-                f"{len(catalog.classes)} class folders, not {self.count}, and no classes.txt with them all"
+                f"{len(catalog.classes)} classes, not {self.count}, and no classes.txt with them all"
             )
         return self._named(catalog, listed)
 
     def _split_file(self, copy: Copy) -> Catalog | None:
         path = copy.find(f"split_zhou_{self.title}.json")
         return read_split_file(path, self.image_folder(copy), self.coop_row) if path else None
-
-    def _all_classes(self, copy: Copy) -> Sequence[str] | None:
-        if listed := self.listed(copy):
-            return listed
-        split = self._split_file(copy)
-        return split.classes if split else None
 
     def _named(self, catalog: Catalog, listed: Sequence[str] | None) -> Catalog:
         names = catalog.classes
@@ -121,5 +126,9 @@ class Benchmark:
             places = from_numbers(catalog, numbers, listed, self.first_number).relabel or ()
             names = tuple(listed[place] for place in places)
         classes = self.order(list(dict.fromkeys(map(self.spell, listed or names))))
+        if len(classes) > self.count:
+            raise InputError(
+                f"{catalog.folder} lists {len(classes)} classes, but {self.title} has {self.count}"
+            )
         known = {letters(name): label for label, name in enumerate(classes)}
         return from_names(catalog, [letters(self.spell(name)) for name in names], known, classes, self.title)

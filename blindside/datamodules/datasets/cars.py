@@ -36,9 +36,10 @@ class Cars(Benchmark):
             return None
         classes = _class_names(_devkit(copy, "cars_meta.mat"))
         labelled = copy.find(_TEST_LABELS, f"devkit/{_TEST_LABELS}")
-        splits = {
-            "train": _samples(_devkit(copy, "cars_train_annos.mat"), copy.folder, "cars_train", len(classes))
-        }
+        splits = {}
+        if (copy.folder / "cars_train").is_dir():
+            train = _devkit(copy, "cars_train_annos.mat")
+            splits["train"] = _samples(train, copy.folder, "cars_train", len(classes))
         test = labelled or _devkit(copy, "cars_test_annos.mat")
         splits["test"] = _samples(test, copy.folder, "cars_test", len(classes))
         return Catalog(

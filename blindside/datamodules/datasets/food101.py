@@ -1,6 +1,8 @@
 """Food-101 (Bossard et al., 2014)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from torchvision import datasets
 
@@ -17,14 +19,19 @@ class Food(Benchmark):
     count = 101
 
     def official(self, copy: Copy) -> Catalog | None:
-        if not copy.find("meta/train.txt", "meta/meta/train.txt"):
-            return None
         splits = {}
-        for split in ("train", "test"):
-            path = copy.need(f"meta/{split}.txt", f"meta/meta/{split}.txt")
+        for split, path in copy.split_lists("train.txt", "test.txt", "meta", "meta/meta").items():
             listed = read_listed(path, r"\w+/\w+", "apple_pie/134")
             splits[split] = [(f"{name}.jpg", name.partition("/")[0]) for name in listed]
-        return catalog_of(self.image_folder(copy), splits, "official")
+        return catalog_of(self.image_folder(copy), splits, "official") if splits else None
+
+    def read(self, root: Path) -> Catalog | None:
+        catalog = super().read(root)
+        if catalog is None or "test" in catalog.splits:
+            return catalog
+        # The hub calls the official test set `validation`.
+        splits = {"test" if split == "val" else split: samples for split, samples in catalog.splits.items()}
+        return replace(catalog, splits=splits)
 
     def listed(self, copy: Copy) -> Sequence[str] | None:
         path = copy.find("meta/classes.txt", "meta/meta/classes.txt")

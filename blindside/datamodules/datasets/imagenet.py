@@ -1,18 +1,18 @@
 """ImageNet-1k (Russakovsky et al., 2015). Its test set has no public labels, so val is scored."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blindside.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog, Sample, stem
 from blindside.datamodules.datasets.source import Source
-from blindside.datamodules.images import subfolders
+from blindside.datamodules.images import entries, subfolders
 from blindside.datamodules.layouts.class_folders import Files, loose_images
 from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.naming import from_wnids, is_wnid
+from blindside.datamodules.naming import class_numbers, from_wnids, is_wnid
 from blindside.datamodules.tables import read_columns, read_lines, read_mat, reading
 from blindside.errors import InputError
 
@@ -22,22 +22,41 @@ _FOLDERS = {
 }
 
 
+@dataclass(frozen=True)
+class _Split:
+    """Read on use, so that a `train/` which is still packed does not stop anyone from scoring `val/`."""
+
+    copy: Copy
+    base: Path
+    folder: Path
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(_samples(self.copy, self.base, self.folder))
+
+
 def read(root: Path) -> Catalog | None:
     copy = Copy(root, r"imagenet(1k|2012|objectlocalizationchallenge)?|ilsvrc(2012)?")
     if catalog := read_parquet(copy.folder):
         return _from_parquet(catalog)
-    base = copy.find("Data/CLS-LOC", "images") or copy.folder
-    folders = {
+    bases = [path for inner in ("Data/CLS-LOC", "images", ".") if (path := copy.folder / inner).is_dir()]
+    base = next(filter(_split_folders, bases), bases[0])
+    folders = _split_folders(base) or {"all": base}
+    if "all" in folders and not (loose_images(base) or any(is_wnid(path.name) for path in subfolders(base))):
+        return None
+    splits = {split: _Split(copy, base, folder) for split, folder in folders.items()}
+    layout = "class folders" if all(map(subfolders, folders.values())) else "flat folder"
+    return Catalog(
+        base, imagenet_classes(), splits, layout, undivided="all" in splits, identify=_original_name
+    )
+
+
+def _split_folders(base: Path) -> dict[str, Path]:
+    return {
         split: base / name
         for split, names in _FOLDERS.items()
         for name in names[::-1]
         if (base / name).is_dir()
     }
-    if not folders and not (loose_images(base) or any(is_wnid(path.name) for path in subfolders(base))):
-        return None
-    splits = {split: _samples(copy, base, folder) for split, folder in (folders or {"all": base}).items()}
-    layout = "WordNet-id folders" if all(isinstance(one, Files) for one in splits.values()) else "flat folder"
-    return Catalog(base, imagenet_classes(), splits, layout, undivided=not folders, identify=_original_name)
 
 
 def _from_parquet(catalog: Catalog) -> Catalog:
@@ -71,6 +90,13 @@ def _samples(copy: Copy, base: Path, folder: Path) -> Iterable[Sample]:
     if not files:
         if not (classes := subfolders(folder)):
             raise InputError(f"{folder} has no images or class folders; unpack the archives")
+        for entry in entries(folder):
+            if re.fullmatch(r"n\d{8}\.tar", entry.name) and not (folder / stem(entry.name)).is_dir():
+                raise InputError(f"{entry.path} is still packed; unpack it into a folder of its name")
+        # Only a model's labels start at 0. Numbers from 1 could as well be the devkit's, in another order.
+        numbers = class_numbers([path.name for path in classes])
+        if numbers and min(numbers) == 0 and max(numbers) < len(labels):
+            return Files(base, dict(zip(classes, numbers, strict=True)))
         return Files(base, {path: label(path.name, folder) for path in classes})
     if any(is_wnid(path.name) for path in subfolders(folder)):
         raise InputError(f"{folder} has both class folders and loose images; finish sorting them")
@@ -93,7 +119,7 @@ def _validation_labels(copy: Copy, folder: Path) -> list[tuple[str, str, str]]:
     """Where each is listed, its name and its WordNet id: from Kaggle's table, Caffe's list or the devkit."""
     if path := copy.find("LOC_val_solution.csv"):
         rows = read_columns(path, ["ImageId"], ["PredictionString"])
-        return [(place, stem(name), boxes.partition(" ")[0]) for place, (name, boxes, _) in rows]
+        return [(place, stem(name), boxes.partition(" ")[0]) for place, (name, boxes) in rows]
     if path := copy.find("val.txt"):
         with reading(path, "lines of a file name and a label from 0 to 999"):
             wnids = dict(enumerate(imagenet_wnids()))

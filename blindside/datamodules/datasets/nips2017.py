@@ -20,7 +20,7 @@ def read(root: Path) -> Catalog | None:
     else:
         return None
     labels: dict[str, int] = {}
-    for place, (name, text, _) in rows:
+    for place, (name, text) in rows:
         number = whole_number(text)
         if number is None or not first <= number < first + 1000:
             raise InputError(

@@ -12,7 +12,6 @@ from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.tables import read_listed
 
 _NAME = r"[A-Za-z_]+_\d+"
-_LISTS = {"train": "trainval.txt", "test": "test.txt"}
 
 
 class Pets(Benchmark):
@@ -23,13 +22,11 @@ class Pets(Benchmark):
 
     def official(self, copy: Copy) -> Catalog | None:
         images = self.image_folder(copy)
-        if copy.find("annotations/trainval.txt", "annotations/annotations/trainval.txt"):
-            splits = {}
-            for split, name in _LISTS.items():
-                path = copy.need(f"annotations/{name}", f"annotations/annotations/{name}")
-                splits[split] = [
-                    _pair(f"{listed}.jpg") for listed in read_listed(path, _NAME, "Abyssinian_1")
-                ]
+        if lists := copy.split_lists("trainval.txt", "test.txt", "annotations", "annotations/annotations"):
+            splits = {
+                split: [_pair(f"{listed}.jpg") for listed in read_listed(path, _NAME, "Abyssinian_1")]
+                for split, path in lists.items()
+            }
             return catalog_of(images, splits, "official")
         catalog = catalog_of(
             images, {"all": list(map(_pair, loose_images(images)))}, "images without annotations"

@@ -10,8 +10,6 @@ from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.naming import read_class_list
 from blindside.datamodules.tables import read_listed
 
-_LISTS = {"train": "Training_01.txt", "test": "Testing_01.txt"}
-
 
 class Sun(Benchmark):
     title = "SUN397"
@@ -20,15 +18,11 @@ class Sun(Benchmark):
     nested = True
 
     def official(self, copy: Copy) -> Catalog | None:
-        if not copy.find("Training_01.txt", "Partitions/Training_01.txt"):
-            return None
         splits = {}
-        for split, name in _LISTS.items():
-            listed = read_listed(
-                copy.need(name, f"Partitions/{name}"), r"/?\w(/\w+)+\.jpg", "/a/abbey/sun_a.jpg"
-            )
+        for split, file in copy.split_lists("Training_01.txt", "Testing_01.txt", ".", "Partitions").items():
+            listed = read_listed(file, r"/?\w(/\w+)+\.jpg", "/a/abbey/sun_a.jpg")
             splits[split] = [(path.lstrip("/"), path.rpartition("/")[0]) for path in listed]
-        return catalog_of(self.image_folder(copy), splits, "official")
+        return catalog_of(self.image_folder(copy), splits, "official") if splits else None
 
     def listed(self, copy: Copy) -> Sequence[str] | None:
         path = copy.find("ClassName.txt", "Partitions/ClassName.txt")
@@ -37,6 +31,10 @@ class Sun(Benchmark):
     def spell(self, name: str) -> str:
         """`/c/church/outdoor` is `church outdoor`."""
         return super().spell(re.sub(r"^/?\w/", "", name).replace("/", " "))
+
+    def order(self, names: Sequence[str]) -> Sequence[str]:
+        """As the paths sort, which puts `jail/indoor` before `jail_cell`."""
+        return sorted(names, key=lambda name: re.sub(r"_(?=(in|out)door)", "/", name.replace(" ", "_")))
 
     def coop_row(self, images: Path, path: str, name: str) -> tuple[str, str]:
         """CoOp reverses the parts of a name, so the class comes from the path."""

@@ -13,7 +13,6 @@ from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.layouts.videos import VIDEO_SUFFIXES, still
 from blindside.datamodules.tables import letters, read_lines, read_listed
 
-_LISTS = {"train": "trainlist01.txt", "test": "testlist01.txt"}
 _LIST_FOLDERS = ("ucfTrainTestlist", "UCF101TrainTestSplits-RecognitionTask/ucfTrainTestlist", ".")
 
 
@@ -27,7 +26,7 @@ class Ucf(Benchmark):
         return copy.find("UCF-101-midframes") or copy.folder
 
     def listed(self, copy: Copy) -> Sequence[str] | None:
-        path = copy.find(*_places("classInd.txt"))
+        path = copy.find(*(f"{folder}/classInd.txt" for folder in _LIST_FOLDERS))
         return [line.split()[-1] for line in read_lines(path)] if path else super().listed(copy)
 
     def spell(self, name: str) -> str:
@@ -43,19 +42,15 @@ class Ucf(Benchmark):
         catalog = replace(
             catalog, group=_source_video, unpack=still if catalog.unpack is Path else catalog.unpack
         )
-        copy = Copy(root, self.folders)
-        if not copy.find(*_places(_LISTS["train"])):
+        lists = Copy(root, self.folders).split_lists("trainlist01.txt", "testlist01.txt", *_LIST_FOLDERS)
+        if not lists:
             return catalog
         splits = {}
-        for split, name in _LISTS.items():
-            listed = read_listed(copy.need(*_places(name)), r"\w+/\w+\.avi", "Archery/v_Archery_g01_c01.avi")
+        for split, file in lists.items():
+            listed = read_listed(file, r"\w+/\w+\.avi", "Archery/v_Archery_g01_c01.avi")
             splits[split] = [(path, path.partition("/")[0]) for path in listed]
         official = self._named(catalog_of(catalog.folder, splits, "official"), catalog.classes)
         return apply_split(official, catalog, "the official split")
-
-
-def _places(name: str) -> list[str]:
-    return [f"{folder}/{name}" for folder in _LIST_FOLDERS]
 
 
 def _source_video(clip: str) -> str:

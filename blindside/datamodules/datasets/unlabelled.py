@@ -5,11 +5,10 @@ from pathlib import Path
 
 from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets.source import Source
-from blindside.datamodules.images import walk
-from blindside.datamodules.layouts.class_folders import Files
+from blindside.datamodules.images import subfolders, walk
+from blindside.datamodules.layouts.class_folders import Files, split_name
 from blindside.datamodules.layouts.copy import Copy
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.splitting import SPLITS
 from blindside.datamodules.tables import letters
 
 
@@ -27,11 +26,12 @@ def _read(root: Path, names: str, editions: tuple[str, ...]) -> Catalog | None:
     if catalog := read_parquet(home, labelled=False):
         return catalog
     for edition in editions:
-        for base in (home, home / "images"):
-            folders = {split: base / f"{split}{edition}" for split in SPLITS}
-            splits = {
-                split: Files(base, {path: UNLABELLED}) for split, path in folders.items() if path.is_dir()
-            }
+        for base in filter(Path.is_dir, (home, home / "images")):
+            folders: dict[str, dict[Path, int]] = {}
+            for path in subfolders(base):
+                if path.name.endswith(edition) and (split := split_name(path.name)):
+                    folders.setdefault(split, {})[path] = UNLABELLED
+            splits = {split: Files(base, paths) for split, paths in folders.items()}
             if splits:
                 return Catalog(base, (), splits, "split folders", scheme=edition or "folders", identify=str)
     # A deep tree under some other name is more likely a shelf of other datasets.

@@ -1,5 +1,6 @@
 """A folder for each class, with or without split folders above them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,11 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+
+
+def split_name(name: str) -> str | None:
+    """The split that a name such as `valid`, `Training_set` or `val2017` stands for."""
+    return SPLIT_NAMES.get(re.sub(r"(set|data|dataset|images|split|\d+)$", "", letters(name)))
 
 
 @dataclass(frozen=True)
@@ -48,15 +54,15 @@ def loose_images(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[str
 def split_folders(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> dict[str, Path]:
     """The folders of the splits, or `folder` itself as `all`. One `train` among other names is a class."""
     filled = filled_folders(folder, suffixes)
-    named = [path for path in filled if letters(path.name) in SPLIT_NAMES]
+    named = [path for path in filled if split_name(path.name)]
     others = [path for path in filled if path not in named]
     if not named or (others and len(named) == 1 and not filled_folders(named[0], suffixes)):
         return {"all": folder}
-    splits = {SPLIT_NAMES[letters(path.name)]: path for path in named}
+    splits = {split: path for path in named if (split := split_name(path.name))}
     if strays := [*others, *(path for path in named if path not in splits.values())]:
         raise InputError(f"{strays[0]} holds images but is not the train, val or test folder; move it away")
     _refuse_loose(folder, suffixes, "split")
-    return splits
+    return {split: _undoubled(path, suffixes) for split, path in splits.items()}
 
 
 def read_class_folders(
@@ -78,6 +84,13 @@ def read_class_folders(
         labels = {parent / name: names.index(name) for name in found[split]}
         splits[split] = Files(folder, labels or {parent: UNLABELLED}, suffixes)
     return Catalog(folder, tuple(names), splits, "class folders", scheme="folders")
+
+
+def _undoubled(folder: Path, suffixes: tuple[str, ...]) -> Path:
+    """Unzipping often leaves `train/train/`, whose inner folder is no class."""
+    inner = folder / folder.name
+    doubled = inner.is_dir() and filled_folders(folder, suffixes) == [inner]
+    return inner if doubled and not loose_images(folder, suffixes) else folder
 
 
 def _class_folders(parent: Path, nested: bool, suffixes: tuple[str, ...]) -> list[str]:

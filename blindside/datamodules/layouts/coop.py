@@ -42,26 +42,34 @@ def read_split_file(
 
 
 def apply_split(split: Catalog, copy: Catalog, source: str) -> Catalog:
-    """Find the images of a split from `source`, by name and class, in a copy that keeps them elsewhere."""
+    """Find the images of a split from `source`, by name and class, in a copy that keeps them elsewhere.
+
+    A copy may lack the whole of `train` or of `val`, but no part of a split.
+    """
     held = copy.samples(*copy.splits)
     keys: dict[tuple[str, str], list[str]] = {}
     for key, identity, label in zip(held.keys, held.identities, held.labels, strict=True):
         keys.setdefault((identity, copy.classes[label] if label >= 0 else ""), []).append(key)
-    splits: dict[str, list[tuple[str, int]]] = {name: [] for name in split.splits}
-    for name, samples in splits.items():
-        wanted = split.samples(name)
-        for listed, identity, label in zip(wanted.keys, wanted.identities, wanted.labels, strict=True):
+    wanted = {name: split.samples(name) for name in split.splits}
+    # Cars numbers its training and its test images from 1, so there the top folder is part of the name.
+    reused = set(wanted["test"].identities).intersection(split.samples(*wanted.keys() - {"test"}).identities)
+    splits = {}
+    for name, samples in wanted.items():
+        matches = []
+        for identity, label in zip(samples.identities, samples.labels, strict=True):
             found = keys.get((identity, split.classes[label])) or keys.get((identity, ""), [])
-            # Cars numbers its training and its test images from 1, so a name and a class can occur twice.
-            found = [
-                key for key in found if not found[1:] or ("test" in key.split("/")[0]) == (name == "test")
-            ]
+            if found[1:] or identity in reused:
+                found = [key for key in found if ("test" in key.split("/")[0].lower()) == (name == "test")]
+            matches.append(found)
+        if name != "test" and matches and not any(matches):
+            continue
+        for listed, label, found in zip(samples.keys, samples.labels, matches, strict=True):
             if len(found) != 1:
                 raise InputError(
                     f"{source} has {listed} in the class {split.classes[label]!r}, but {copy.folder} has "
                     f"{len(found) or 'no'} such images"
                 )
-            samples.append((found[0], int(label)))
+        splits[name] = [(key, label) for (key,), label in zip(matches, samples.labels.tolist(), strict=True)]
     return replace(copy, classes=split.classes, splits=splits, relabel=None, scheme=split.scheme)
 
 

@@ -40,3 +40,11 @@ class Copy:
         if found := self.find(*paths):
             return found
         raise InputError(f"{self.folder} lacks {paths[0]}")
+
+    def split_lists(self, train: str, test: str, *folders: str) -> dict[str, Path]:
+        """The official lists, from one of `folders`. A copy may have neither, or only the one for `test`."""
+        found = self.find(*(f"{folder}/{train}" for folder in folders))
+        tests = [f"{folder}/{test}" for folder in folders]
+        if found:
+            return {"train": found, "test": self.need(*tests)}
+        return {"test": found} if (found := self.find(*tests)) else {}

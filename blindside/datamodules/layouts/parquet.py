@@ -1,4 +1,4 @@
-"""Hugging Face parquet shards: an `image` struct of bytes and path, and an integer `label`."""
+"""Hugging Face parquet shards: an `image` struct of bytes and path, and a `label`."""
 
 import json
 import re
@@ -24,11 +24,16 @@ class Rows:
     """The samples of some shards, each with the path `shard/row group/row/original name`."""
 
     shards: list[Path]
-    classes: int
+    classes: tuple[str, ...]
 
     def __iter__(self) -> Iterator[Sample]:
         from pyarrow.parquet import ParquetFile
 
+        first, have = self.shards[0], len(self.shards)
+        if (total := re.fullmatch(r"(\w+)-\d+-of-(\d+).*", first.name)) and int(total[2]) != have:
+            raise InputError(
+                f"{first.parent} has {have} of the {int(total[2])} {total[1]} shards; finish the download"
+            )
         for shard in self.shards:
             with reading(shard, "Hugging Face parquet"), ParquetFile(shard) as file:
                 columns = ["image.path", "image_id", *(["label"] if self.classes else [])]
@@ -37,7 +42,9 @@ class Rows:
                     for row, cells in enumerate(file.read_row_group(group, columns).to_pylist()):
                         name = cells["image"]["path"] or cells.get("image_id") or f"{shard.stem}-{count:07d}"
                         label = cells.get("label", UNLABELLED)
-                        if label is None or not UNLABELLED <= label < self.classes:
+                        if isinstance(label, str):
+                            label = self.classes.index(label)
+                        if label is None or not UNLABELLED <= label < len(self.classes):
                             raise InputError(
                                 f"{shard}: row {count} has the label {label}, which names no class"
                             )
@@ -47,38 +54,41 @@ class Rows:
 
 def read_parquet(folder: Path, *, labelled: bool = True) -> Catalog | None:
     """Read the shards in `folder` or its `data/`, or give None if there are none."""
-    if (folder / "data").is_dir():
-        folder = folder / "data"
-    shards: dict[str, list[Path]] = {}
-    for entry in entries(folder):
-        # Other names are extras, such as the corrupted test sets beside Cars.
-        match = re.fullmatch(r"([a-z]+)(-\d+-of-(\d+).*|-\d+)?\.parquet", entry.name)
-        if match and match[1] in SPLIT_NAMES:
-            shards.setdefault(SPLIT_NAMES[match[1]], []).append(folder / entry.name)
-    if not shards:
-        return None
-    for split, paths in shards.items():
-        if (total := re.search(r"-of-(\d+)", paths[0].name)) and int(total[1]) != len(paths):
+    for home in filter(Path.is_dir, (folder / "data", folder)):
+        shards: dict[str, list[Path]] = {}
+        for entry in entries(home):
+            # Other names are extras, such as the corrupted test sets beside Cars.
+            match = re.fullmatch(r"([a-z]+)(-\d+-of-\d+.*|-\d+)?\.parquet", entry.name)
+            if match and match[1] in SPLIT_NAMES:
+                shards.setdefault(SPLIT_NAMES[match[1]], []).append(home / entry.name)
+        if shards:
+            classes = _class_names([path for paths in shards.values() for path in paths]) if labelled else ()
+            splits = {split: Rows(paths, classes) for split, paths in shards.items()}
+            return Catalog(home, classes, splits, "Hugging Face parquet", "parquet", unpack=_image_file)
+    return None
+
+
+def _class_names(shards: list[Path]) -> tuple[str, ...]:
+    """The names that the metadata gives for integer labels, or else the labels that are text."""
+    from pyarrow.parquet import ParquetFile
+
+    lists, texts = set(), set()
+    for shard in shards:
+        with reading(shard, "parquet (a Git LFS pointer needs `git lfs pull`)"), ParquetFile(shard) as file:
+            schema = file.schema_arrow
+            if "label" in schema.names and "string" in str(schema.field("label").type):
+                texts.update(file.read(["label"])["label"].drop_null().to_pylist())
+                continue
+        try:
+            features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+            lists.add(tuple(features["label"]["names"]))
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(
-                f"{folder} has {len(paths)} of the {int(total[1])} {split} shards; finish the download"
-            )
-    names = {_class_names(path) for paths in shards.values() for path in paths} if labelled else {()}
-    if len(names) > 1:
-        raise InputError(f"the parquet shards in {folder} disagree on the class names")
-    classes = names.pop()
-    splits = {split: Rows(paths, len(classes)) for split, paths in shards.items()}
-    return Catalog(folder, classes, splits, "Hugging Face parquet", scheme="parquet", unpack=_image_file)
-
-
-def _class_names(shard: Path) -> tuple[str, ...]:
-    from pyarrow.parquet import read_schema
-
-    with reading(shard, "parquet (a Git LFS pointer needs `git lfs pull`)"):
-        metadata = read_schema(shard).metadata
-    try:
-        return tuple(json.loads(metadata[b"huggingface"])["info"]["features"]["label"]["names"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{shard} does not name the classes of a `label` column in its metadata") from error
+                f"{shard} does not name the classes of a `label` column in its metadata"
+            ) from error
+    if len(lists) + bool(texts) > 1:
+        raise InputError(f"the parquet shards in {shards[0].parent} disagree on the class names")
+    return lists.pop() if lists else tuple(sorted(texts))
 
 
 def _image_file(path: Path) -> Path:
