@@ -22,8 +22,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> None:
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+    except BrokenPipeError:  # the reader has gone, as `head` does; the work may be unfinished
         sys.stderr.close()
+        raise SystemExit(141) from None
     except (InputError, OSError) as error:
         print(f"blindside: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         raise SystemExit(2) from None

@@ -71,7 +71,7 @@ COLUMNS = (
     "images",
     *RATES,
     *("target_name", "protocol", "split", "split_fingerprint", "image_size", "seed", "labels", "generator"),
-    "normalization",
+    *("framing", "normalization", "precision", "batch_size"),
     *("changed", "clean_correct", "adversarial_correct", "hit_target"),
     *("seen_by_attacker", "seen_by_victim", "shared_training_images"),
     *("seconds", "surrogate_passes", "peak_memory_mb", "linf", "l2", "psnr", "ssim"),

@@ -27,7 +27,11 @@ def test_the_worked_example(images, victim, tmp_path, monkeypatch):
     for command in script.replace("\\\n", "").split("\n\n"):
         main(shlex.split(command)[1:] + small)
 
-    for run, name in {"single-step": "single-step", "mim-margin": "mim", "test-shallow": "generator"}.items():
+    for run, name in {
+        "single-step": "single-step",
+        "mim-margin": "mim-margin",
+        "test-shallow": "generator",
+    }.items():
         rows = read_csv(tmp_path / "runs" / run / "results.csv")
         drops = {row["attack"]: float(row["accuracy_drop"]) for row in rows if not row["defense"]}
         assert drops[name] > drops["noise"] + 30

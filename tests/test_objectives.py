@@ -6,7 +6,9 @@ from torch.nn import functional as F
 
 from blindside.models import Classifier
 from blindside.models.ensemble import Ensemble
+from blindside.models.margin import MarginHead, MarginNetwork
 from blindside.objectives import CrossEntropy, FeatureDecay, FeatureSimilarity, Goal, Logit
+from blindside.objectives.logits import cross_entropy
 from tests import toys
 from tests.attacks.presets import staged
 
@@ -45,3 +47,17 @@ def test_feature_decay_passes_on_a_tenth_of_the_change_from_a_noisy_image():
     torch.manual_seed(0)
     loss = FeatureDecay().bind(model, clean, GOAL)(other)
     torch.testing.assert_close(loss, -F.cross_entropy(logits, GOAL.labels, reduction="none"))
+
+
+def test_cross_entropy_keeps_the_labels_gradient_on_a_confident_model():
+    logits = torch.tensor([[40.0, 0, 0]], requires_grad=True)
+    cross_entropy(logits, torch.tensor([0])).backward()
+    assert (logits.grad / logits.grad[0, 1]).tolist() == [pytest.approx([-2, 1, 1])]
+
+
+def test_the_margin_applies_to_each_member_of_an_ensemble():
+    model, images = Classifier(MarginNetwork(toys.Tint(), MarginHead(3, 3, margin=0.5))), toys.random_images()
+    expected = -F.cross_entropy(model.with_margin(model(images), GOAL.labels), GOAL.labels, reduction="none")
+    for surrogate in (model, Ensemble([model, model])):
+        torch.testing.assert_close(CrossEntropy(margin=True).bind(surrogate, images, GOAL)(images), expected)
+    assert (CrossEntropy().bind(model, images, GOAL)(images) > expected).all()

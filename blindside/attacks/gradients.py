@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from blindside.errors import InputError
 from blindside.objectives import Loss
 
 # N x 3 x H x W adversarial images to the gradient of the loss at them.
@@ -45,6 +46,8 @@ class Probe:
         """The summed loss and its gradient. The surrogate's activations are freed on return."""
         batch = batch.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
         losses, device = self.loss(batch), batch.device.type
+        if not losses.requires_grad:
+            raise InputError("the surrogate gives no gradients, and this attack needs them")
         half = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
         with _no_autocast(batch):
             gradient = _rescaled(losses, batch) if half else torch.autograd.grad(losses.sum(), batch)[0]

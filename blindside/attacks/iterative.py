@@ -26,7 +26,7 @@ class Iterative(Attack):
         step_size: The length of a step, as a share of the budget.
         random_start: Start anywhere within the budget, instead of at the clean image.
         white_box: Given no surrogate, attack each victim itself.
-        chunk: The most images in one pass, unless the batch is larger. Sets the memory, not the result.
+        chunk: The most images in one pass, unless the batch is larger. It sets the memory.
     """
 
     name = "iterative"

@@ -44,7 +44,9 @@ class LearnedTransforms(Sampler):
                 loss, own = probe(adversarial, chain, chain.copies)
                 losses.append(loss)
                 total += own
-            logits.sub_(self.rate * policy_gradient(logits, draws, torch.stack(losses).cpu()))
+            logits.sub_(
+                self.rate * policy_gradient(logits, draws, torch.stack(losses).cpu().nan_to_num(0, 0, 0))
+            )
             return total / self.trials
 
         return gradient

@@ -6,12 +6,13 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
+from blindside.errors import InputError
 from blindside.files import replacing
 from blindside.lightning_modules import Evaluation, Training
 from blindside.records import COLUMNS
 from blindside.reporting.console import print_results
 from blindside.reporting.examples import draw_examples
-from blindside.reporting.results import write_results
+from blindside.reporting.results import read_inputs, write_results
 
 
 class ExportWeights(Callback):
@@ -29,6 +30,12 @@ class ExportWeights(Callback):
 class WriteResults(Callback):
     def __init__(self, run_dir: Path) -> None:
         self.run_dir = run_dir
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if isinstance(pl_module, Evaluation) and not read_inputs(self.run_dir) <= pl_module.inputs:
+            raise InputError(
+                f"{self.run_dir} holds results of other weights or images: choose a new --run_dir"
+            )
 
     @rank_zero_only
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -14,7 +14,7 @@ from blindside.callbacks.wandb_run import remember_run
 from blindside.errors import InputError
 from blindside.files import replacing
 
-PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv")
+PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv", "predictions.csv")
 # Where and how a run executes may change between its launches; what it computes may not.
 OPERATIONAL = (
     *("run_dir", "ckpt_path", "import", "data.workers", "data.download", "model.init_args.compile"),
@@ -31,7 +31,9 @@ OPERATIONAL = (
 class RunFolder(Callback):
     """Refuses a folder that holds another run. It writes `config.yaml` once the run's checks have passed."""
 
-    def __init__(self, run_dir: Path, config: str) -> None:
+    def __init__(self, run_dir: Path, config: str, unset: tuple[str, ...] = ()) -> None:
+        """`unset` names the settings that were chosen for this machine, and may differ on the next."""
+        self.ignored = OPERATIONAL + unset
         self.run_dir, self.config, self.file = run_dir, config, run_dir / "config.yaml"
         self.claimed = False
         nearest = next(
@@ -43,13 +45,17 @@ class RunFolder(Callback):
 
     def _require_own(self) -> None:
         if self.file.is_file():
-            there, here = (
-                dict(_flatten(yaml.safe_load(text))) for text in (self.file.read_bytes(), self.config)
-            )
+            try:
+                there = dict(_flatten(yaml.safe_load(self.file.read_bytes())))
+            except yaml.YAMLError:
+                raise InputError(
+                    f"{self.file} is not a run's configuration: choose a new --run_dir"
+                ) from None
+            here = dict(_flatten(yaml.safe_load(self.config)))
             changed = [
                 key
                 for key in here | there
-                if there.get(key) != here.get(key) and not key.startswith(OPERATIONAL)
+                if there.get(key) != here.get(key) and not key.startswith(self.ignored)
             ]
             if changed:
                 shown = "; ".join(

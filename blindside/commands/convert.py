@@ -21,18 +21,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--targets",
         nargs="+",
         metavar="CLASS",
-        help="the ImageNet classes that it was trained for, or -1 for none (default: the standard eight for "
-        "cgnc and c-gsp; the class in the file's name for cd-ap and ttp)",
+        help="the ImageNet classes that it was trained for, or -1 for an untargeted cd-ap (default: "
+        "the standard eight for cgnc and c-gsp; the class in the file's name for cd-ap and ttp)",
     )
     add("--surrogate", metavar="SPEC", help="the model it was trained against, for `test` to mark white-box")
-    add("--text-encoder", default="clip:ViT-B-16", metavar="SPEC", help="for cgnc (default: %(default)s)")
+    add("--text-encoder", metavar="SPEC", help="for cgnc (default: clip:ViT-B-16, as in its release)")
 
 
 def run(args: argparse.Namespace) -> None:
     from blindside.classes import imagenet_classes
     from blindside.models import load_classifier
     from blindside.models.generators.released import read_released
-    from blindside.models.generators.targets import aim
+    from blindside.models.generators.targets import TEXT_ENCODER, aim
     from blindside.models.provenance import Parent, Provenance, hash_weights
     from blindside.models.weights import save_generator
 
@@ -42,9 +42,11 @@ def run(args: argparse.Namespace) -> None:
     if out.exists():
         raise InputError(f"{out} exists: choose another --out")
     method = "bia" if args.method.startswith("bia") else args.method
+    if args.text_encoder and method != "cgnc":
+        raise InputError(f"{method} uses no text, so it cannot take --text-encoder")
     generator = read_released(checkpoint, method)
     if targets := _targets(method, checkpoint, args.targets):
-        aim(generator, imagenet_classes(), targets, args.text_encoder)
+        aim(generator, imagenet_classes(), targets, args.text_encoder or TEXT_ENCODER)
     parents = {"checkpoint": Parent(checkpoint.name, hash_weights(generator.state_dict()))}
     if args.surrogate:
         surrogate = load_classifier(args.surrogate, imagenet_classes())
@@ -62,8 +64,6 @@ def _targets(method: str, checkpoint: Path, given: list[int | str] | None) -> li
         return given or "standard"
     if given is None:
         if not (named := re.fullmatch(TARGET_IN_NAME[method], checkpoint.stem)):
-            raise InputError(
-                f"the name {checkpoint.name} does not give its target: add --targets CLASS, or -1 for none"
-            )
+            raise InputError(f"the name {checkpoint.name} does not give its target: add --targets CLASS")
         given = [named[1]]
-    return None if given == [UNTARGETED] else given
+    return None if given == [UNTARGETED] and method == "cd-ap" else given

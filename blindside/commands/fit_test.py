@@ -3,7 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
@@ -14,13 +14,14 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 
 from blindside import callbacks
 from blindside.callbacks.wandb_run import finish_run, wandb_defaults
+from blindside.commands.image_size import default_image_size
 from blindside.commands.imports import import_modules
 from blindside.commands.parsing import Parser, resolve_configs
 from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError, first_line
 from blindside.lightning_modules import Evaluation, Training
 from blindside.memory import reuse_freed_memory
-from blindside.precision import device_type, fastest_precision
+from blindside.precision import Precision, device_type, fastest_precision
 
 TRAINER_DEFAULTS = {
     "devices": 1,
@@ -59,17 +60,34 @@ class BlindsideCLI(LightningCLI):
         parser.add_argument(
             "--import", type=list[str] | str, default=[], help="Modules that define generators."
         )
+        parser.set_defaults({"data.image_size": None})
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would let a checkpoint override the command line, and build the classes that it names."""
+
+    def _set_seed(self) -> None:
+        try:
+            super()._set_seed()
+        except ValueError as error:
+            raise InputError(f"seed_everything: {error}") from error
 
     def before_instantiate_classes(self) -> None:
         settings = self.config[str(self.subcommand)]
         self.run_dir = Path(settings.run_dir).expanduser()
         import_modules([settings["import"]] if isinstance(settings["import"], str) else settings["import"])
-        self.folder = callbacks.RunFolder(
-            self.run_dir, self._parser(self.subcommand).dump(settings, skip_unset=False)
-        )
+        if (
+            settings.get("ckpt_path")
+            and Path(settings.ckpt_path).resolve() != (self.run_dir / "last.ckpt").resolve()
+        ):
+            raise InputError(
+                "a checkpoint only resumes its own run: repeat that run's command, without --ckpt_path"
+            )
+        unset = () if settings.trainer.precision else ("trainer.precision",)
+        settings.trainer.precision = _precision(settings.trainer)
+        if settings.data.image_size is None:
+            settings.data.image_size = default_image_size(settings.model)
+        config = self._parser(self.subcommand).dump(settings, skip_unset=False)
+        self.folder = callbacks.RunFolder(self.run_dir, config, unset)
         loggers = settings.trainer.logger
         for logger in loggers if isinstance(loggers, list) else [loggers]:
             if getattr(logger, "class_path", "").endswith(".WandbLogger"):
@@ -104,7 +122,6 @@ class BlindsideCLI(LightningCLI):
             callbacks=theirs + ours,
             logger=given.logger is not False and (csv + _as_list(given.logger) or False),
             plugins=[*_as_list(given.plugins), callbacks.AtomicCheckpointIO()],
-            precision=given.precision or fastest_precision(device_type(given.accelerator)),
             default_root_dir=given.default_root_dir or self.run_dir,
         )
 
@@ -113,7 +130,7 @@ class BlindsideCLI(LightningCLI):
         if not last.is_file() and (self.run_dir / "weights.safetensors").is_file():
             print(f"{self.run_dir} is already finished")
             return
-        self.trainer.fit(ckpt_path=last if last.is_file() else ckpt_path, weights_only=True, **kwargs)
+        self.trainer.fit(ckpt_path=last if last.is_file() else None, weights_only=True, **kwargs)
 
     def test(self, **kwargs: Any) -> None:
         self.trainer.test(verbose=False, **kwargs)
@@ -123,8 +140,8 @@ def run(argv: list[str]) -> BlindsideCLI:
     """Run `fit ...` or `test ...`."""
     import_modules([])
     reuse_freed_memory()
-    for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
-        logging.getLogger(name).setLevel(logging.WARNING)  # device lists and advertisements
+    for name in ("pytorch.utilities.rank_zero", "fabric.utilities.seed", "fabric.utilities.distributed"):
+        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)  # device lists and advertisements
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", f"(?s).*({'|'.join(EXPECTED)})")
@@ -148,6 +165,14 @@ def run(argv: list[str]) -> BlindsideCLI:
     if any(isinstance(logger, WandbLogger) for logger in cli.trainer.loggers):
         finish_run()
     return cli
+
+
+def _precision(trainer: Any) -> str:
+    given = str(trainer.precision or fastest_precision(device_type(trainer.accelerator)))
+    for precision in get_args(Precision):
+        if given in (precision, precision.partition("-")[0]):
+            return precision
+    raise InputError(f"precision {given} is not supported: use bf16-mixed, 16-mixed or 32-true")
 
 
 def _as_list(value: Any) -> list[Any]:

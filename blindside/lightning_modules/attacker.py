@@ -56,21 +56,27 @@ class Attacker:
 
 
 def from_attack(
-    attack: Attack, surrogate: Classifier | None, data: ImageDataModule, wanted: Wanted | None, labels: Labels
+    attack: Attack,
+    surrogate: Classifier | None,
+    data: ImageDataModule,
+    wanted: Wanted | None,
+    labels: Labels,
+    classes: tuple[str, ...] = (),
 ) -> Attacker:
+    """Targets are chosen from the data's classes or, if it has none, from `classes` or the surrogate's."""
     if attack.needs_surrogate and surrogate is None:
         raise InputError(f"attack {attack.name} needs a model to craft on: add --model.surrogate SPEC")
     members = surrogate.members if surrogate else []
     if surrogate and attack.needs_surrogate:
-        attack.check(surrogate, targeted=wanted is not None)
         for member in members:
             if attack.uses_labels and isinstance(member.network, Encoder):
                 raise InputError(
                     f"attack {attack.name} needs classes, and {member.spec} has none: use attacks/ags"
                 )
+        attack.check(surrogate, targeted=wanted is not None)
     attacker = Attacker(attack, data.classes, known=[Parent(member.spec, member.hash) for member in members])
     if wanted is not None:
-        attacker.classes = data.classes or (surrogate.classes if surrogate else ())
+        attacker.classes = data.classes or classes or (surrogate.classes if surrogate else ())
         if not attacker.classes:
             raise InputError("targets need class names, and neither the data nor the surrogate has any")
         attacker.targets = choose_targets(attacker.classes, wanted)

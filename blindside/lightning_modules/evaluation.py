@@ -6,6 +6,7 @@ from itertools import product
 
 import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities import rank_zero_warn
 from torch import Tensor, nn
 
 from blindside.attacks import Attack, Noise
@@ -20,6 +21,7 @@ from blindside.lightning_modules.trial import Trial
 from blindside.models import Classifier, Model, Spec, load_classifier
 from blindside.models.generators.targets import Wanted
 from blindside.models.normalization import Normalization, impose
+from blindside.models.probe import probe
 from blindside.precision import float32
 from blindside.records import Examples, Record
 from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
@@ -28,7 +30,7 @@ from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
 class Evaluation(LightningModule):
     def __init__(
         self,
-        victims: list[Spec] | None = None,
+        victims: Spec | list[Spec] | None = None,
         attack: Attack | None = None,
         generator: str | None = None,
         surrogate: Spec | list[Spec] | None = None,
@@ -61,6 +63,7 @@ class Evaluation(LightningModule):
         self.defenses: dict[str | None, Defense | None] = {None: None} | {
             one.name: one for one in defenses or []
         }
+        victims = victims if isinstance(victims, list) else [] if victims is None else [victims]
         if not victims or not self.budgets:
             raise InputError("nothing to score: give --model.victims '[SPEC, ...]' and at least one eps")
         if attack is None and generator is None:
@@ -99,12 +102,19 @@ class Evaluation(LightningModule):
     def setup(self, stage: str) -> None:
         if self.trainer.test_loop.inference_mode:
             raise InputError("attacks need gradients: use Trainer(inference_mode=False)")
+        if self.data.fraction < 1:
+            raise InputError(
+                "data.fraction only affects training: to score fewer images, use --data.test_limit"
+            )
         data, (victim_specs, surrogate_spec) = self.data, self._specs
         surrogate = None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes)
         victims = [load_classifier(spec, data.classes) for spec in victim_specs]
         for victim in victims:
             impose(self.normalization, victim)
         _name_apart(victims)
+        models = [*victims, *([] if surrogate is None else [surrogate])]
+        for model in models:
+            probe(model, data.image_size)
         self.trials = self._plan(surrogate, victims)
         self.classes = self.trials[0].attacker.classes
         for trial in self.trials:
@@ -115,17 +125,34 @@ class Evaluation(LightningModule):
         if not isinstance(self.attack, Noise):
             self.trials.append(self.trials[0].control(len(self.trials), victims))
         self.victims = victims
-        self.models = nn.ModuleList([*victims, *filter(None, [surrogate])])  # so that Lightning moves them
+        self.models = nn.ModuleList(models)  # so that Lightning moves them
 
     def _plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
         if self.attack is None:
             return [Trial(0, from_generator(str(self.generator), surrogate, self.data, self.wanted), victims)]
         against = partial(from_attack, self.attack, data=self.data, wanted=self.wanted, labels=self.labels)
         if self.attack.white_box and surrogate is None:
-            return [Trial(number, against(victim), [victim]) for number, victim in enumerate(victims)]
+            if self.labels == "published":
+                raise InputError(f"labels: published needs a surrogate, and {self.attack.name} has none here")
+            attackers = [against(victim, classes=victims[0].classes) for victim in victims]
+            return [Trial(number, attackers[number], [victim]) for number, victim in enumerate(victims)]
         return [Trial(0, against(surrogate), victims)]
 
+    @property
+    def inputs(self) -> set[str]:
+        """The hashes of all weights and the split's fingerprint, as the results will hold them."""
+        attackers = [trial.attacker for trial in self.trials]
+        hashes = {victim.hash for victim in self.victims} | {self.data.scored.fingerprint}
+        hashes |= {model.hash for attacker in attackers for model in attacker.known}
+        return hashes | {attacker.details.get("generator_hash", "") for attacker in attackers}
+
     def on_test_start(self) -> None:
+        for victim in self.victims:
+            if 2 * min(victim.preprocessing.size or [self.data.image_size]) <= self.data.image_size:
+                rank_zero_warn(
+                    f"{victim.spec} shrinks the {self.data.image_size} px images by half or more, which "
+                    "averages much of any perturbation away: lower --data.image_size"
+                )
         if self.data.classes and self.min_clean_accuracy != 0:
             fairness.require_accuracy(
                 self.victims, self.data.scored, self.min_clean_accuracy, self.data.batch_size

@@ -57,6 +57,10 @@ class GeneratorTraining(Training):
             raise InputError("a generator needs a model to train against: add --model.surrogate SPEC")
         if labels != "dataset" and (targets is not None or (objective and not objective.uses_labels)):
             raise InputError(f"labels: {labels} has no effect on a targeted or label-free objective")
+        if text_encoder != TEXT_ENCODER and network.condition != "text":
+            raise InputError("this generator is not conditioned on text, so it cannot take a text_encoder")
+        if views == []:
+            raise InputError("views cannot be empty")
         self.generator, self.wanted, self.text_encoder = network, targets, text_encoder
         self.labels: Labels = labels
         self.objective = objective or CrossEntropy()

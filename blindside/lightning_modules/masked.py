@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from lightning.pytorch.cli import OptimizerCallable
@@ -116,4 +117,6 @@ def _recorded_surrogate(network: Generator) -> str:
         raise InputError(
             "this generator's surrogate cannot be loaded from its card: add --model.surrogate SPEC"
         )
+    if not HubName.parse(specs[0]) and not Path(specs[0]).expanduser().is_file():
+        raise InputError(f"the generator's surrogate is no longer at {specs[0]}: add --model.surrogate FILE")
     return specs[0]

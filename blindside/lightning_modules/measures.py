@@ -1,12 +1,9 @@
 """What an attack costs, and how visible it is."""
 
-import resource
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from blindside import memory
 from blindside.models import Classifier
 from blindside.precision import float32
 
@@ -38,8 +36,7 @@ def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Co
         torch.cuda.synchronize(device)
         torch.cuda.reset_peak_memory_stats(device)
     else:
-        with suppress(OSError):  # only Linux can reset the peak
-            Path("/proc/self/clear_refs").write_text("5")
+        memory.reset_peak()
     with ExitStack() as hooks:
         for member in surrogate.members if surrogate else ():
             hooks.enter_context(member.network.register_forward_pre_hook(count))
@@ -49,9 +46,7 @@ def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Co
         torch.cuda.synchronize(device)
         cost.peak_bytes = torch.cuda.max_memory_allocated(device)
     else:
-        cost.peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-            1 if sys.platform == "darwin" else 1024
-        )
+        cost.peak_bytes = memory.peak_bytes()
     cost.seconds = time.perf_counter() - start
 
 
@@ -64,11 +59,11 @@ def per_image(cost: Cost, clean: Tensor, adversarial: Tensor) -> Tensor:
 
 
 def summarise(rows: NDArray[np.float32]) -> dict[str, Any]:
-    seconds, passes, memory, linf, l2, squared_error, similarity = rows.astype(float).T
+    seconds, passes, peak, linf, l2, squared_error, similarity = rows.astype(float).T
     return {
         "seconds": float(seconds.sum()),
         "surrogate_passes": float(passes.mean()),
-        "peak_memory_mb": round(memory.max()),
+        "peak_memory_mb": round(peak.max()) or None,
         "linf": int(linf.max()),
         "l2": float(l2.mean()),
         "psnr": float(10 * np.log10(255**2 / squared_error.mean())) if squared_error.any() else None,

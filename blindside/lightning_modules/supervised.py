@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from pathlib import Path
 
+import torch
 from torch import nn
 
 from blindside.datamodules import Batch, ImageDataModule
@@ -28,6 +29,7 @@ class SupervisedTraining(Training):
         if min(data.batch_size // self.trainer.world_size, len(data.training)) < 2:
             raise InputError("training a classifier needs two or more images in each process's batch")
         self.classifier, self.card = self.new_classifier(data.classes, data.image_size)
+        self.to(memory_format=torch.channels_last)
         return [self.classifier]
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:

@@ -16,6 +16,8 @@ from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.ledger import Ledger
 from blindside.lightning_modules.seeds import run_seed, seed_for
+from blindside.models import Classifier
+from blindside.models.probe import probe
 from blindside.models.provenance import Parent, Provenance
 
 
@@ -64,19 +66,28 @@ class Training(LightningModule, ABC):
             np.concatenate([selection.image_ids, *(origin.images for origin in self.inherited)])
         )
         return Provenance(
-            selection.name, selection.fingerprint, run_seed(), parents=self.parents, images=images
+            selection.name,
+            selection.fingerprint,
+            self.data.image_size,
+            run_seed(),
+            parents=self.parents,
+            images=images,
         )
 
     def setup(self, stage: str) -> None:
+        if 0 in (self.trainer.max_epochs, self.trainer.max_steps, self.trainer.limit_train_batches):
+            raise InputError("the trainer's limits allow no training step")
         for network in self.build(self.data):
+            if isinstance(network, Classifier):
+                probe(network, self.data.image_size)
             if self.compiled:
                 network.compile()
-        self.to(memory_format=torch.channels_last)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = self.make_optimizer(
-            parameter for parameter in self.parameters() if parameter.requires_grad
-        )
+        try:
+            optimizer = self.make_optimizer(weight for weight in self.parameters() if weight.requires_grad)
+        except ValueError as error:
+            raise InputError(f"model.optimizer: {error}") from error
         if not self.cosine_cycles:
             return optimizer
         if (self.trainer.max_epochs or 0) < 1:

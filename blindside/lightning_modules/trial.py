@@ -53,6 +53,11 @@ class Trial:
             "split_fingerprint": scored.fingerprint,
             "image_size": data.image_size,
         }
+        shared |= {
+            "framing": scored.frame.style,
+            "batch_size": data.batch_size,
+            "precision": data.trainer and data.trainer.precision,
+        }
         shared |= {"seed": run_seed(), "surrogate_hash": " + ".join(model.hash for model in used) or None}
         for victim in self.victims:
             details = shared | {"victim_hash": victim.hash} | fairness.describe_victim(victim, scored, fitted)

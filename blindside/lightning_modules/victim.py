@@ -3,17 +3,19 @@
 from dataclasses import asdict
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from blindside.attacks.gradients import Probe
+from blindside.attacks.iterative import anywhere, descend
 from blindside.datamodules import Batch
 from blindside.errors import InputError
 from blindside.lightning_modules.supervised import SupervisedTraining
 from blindside.models import Classifier
 from blindside.models.weights import Card
 from blindside.models.zoo import new_classifier
-from blindside.threat import DEFAULT_EPS, parse_eps, project
+from blindside.objectives import CrossEntropy, Goal
+from blindside.threat import DEFAULT_EPS, parse_eps
 
 
 class VictimTraining(SupervisedTraining):
@@ -49,12 +51,8 @@ class VictimTraining(SupervisedTraining):
 
     def perturb(self, images: Tensor, labels: Tensor) -> Tensor:
         """PGD as in MF-CLIP: a uniform start, steps of eps / steps, and the model in training mode."""
-        adversarial = project(
-            images + torch.empty_like(images).uniform_(-self.eps, self.eps), images, self.eps
-        )
+        probe = Probe(CrossEntropy().bind(self.classifier, images, Goal(labels)), images)
+        adversarial = anywhere(images, self.eps)
         for _ in range(self.pgd_steps):
-            loss = F.cross_entropy(self.classifier(adversarial.requires_grad_()), labels, reduction="sum")
-            (gradient,) = torch.autograd.grad(loss, adversarial)
-            step = self.eps / self.pgd_steps * gradient.sign()
-            adversarial = project(adversarial.detach() + step, images, self.eps)
+            adversarial = descend(adversarial, probe(adversarial)[1], 1 / self.pgd_steps, images, self.eps)
         return adversarial

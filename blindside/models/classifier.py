@@ -66,7 +66,8 @@ class Classifier(nn.Module):
         if size is not None and images.shape[-2:] != size:
             # Bilinear, because bicubic overshoots and would nearly double a perturbation's amplitude.
             images = F.interpolate(images, size, mode="bilinear", antialias=True)
-        return (images - self.mean) / self.std
+        # The plain layout, because a user's network may call `view`. Channels-last weights bring their own.
+        return ((images - self.mean) / self.std).contiguous()
 
     def with_margin(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The logits as the training loss saw them: unchanged unless the head has an angular margin."""

@@ -14,6 +14,7 @@ from blindside.errors import InputError, first_line
 from blindside.models.classifier import Classifier, Preprocessing
 from blindside.models.hub import HubName, suggest
 from blindside.models.margin import MarginHead, MarginNetwork
+from blindside.models.provenance import hash_weights
 
 
 @dataclass
@@ -125,4 +126,6 @@ def zero_shot(spec: str, classes: Sequence[str], image_size: int | None = None) 
     embeddings = clip.encode([prompt(classes, index) for index in range(len(classes))])
     head = MarginHead(embeddings.shape[1], len(classes), clip.model.logit_scale.exp().item(), margin=0)
     head.weight.data.copy_(embeddings)
-    return Classifier(MarginNetwork(clip.model.visual, head), clip.preprocessing, classes, spec)
+    classifier = Classifier(MarginNetwork(clip.model.visual, head), clip.preprocessing, classes, spec)
+    classifier.hash = hash_weights(clip.model.visual.state_dict())  # one model, whichever classes it is asked
+    return classifier

@@ -19,6 +19,10 @@ class Ensemble(Classifier):
         super().__init__(nn.ModuleList(members), spec=" + ".join(member.spec for member in members))
         if classes := next((member.classes for member in members if member.classes), ()):
             self.align(classes, 224)
+        elif len({member.count_outputs(224) for member in members}) > 1:
+            raise InputError(
+                f"an ensemble needs one set of classes: the outputs of {self.spec} differ in number"
+            )
 
     @property
     def members(self) -> list[Classifier]:

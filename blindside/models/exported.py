@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.export.passes import move_to_device_pass
 from torch.nn import functional as F
 
 from blindside.errors import InputError, first_line
@@ -42,9 +43,13 @@ class TorchExport(Exported):
         program = torch.export.load(path)
         (name,) = program.graph_signature.user_inputs
         self.read_shape(next(node for node in program.graph.nodes if node.name == name).meta["val"].shape)
-        self.graph = program.module()
+        self.program, self.device = move_to_device_pass(program, "cpu"), torch.device("cpu")
+        self.graph = self.program.module()
 
     def run(self, images: Tensor) -> Tensor:
+        if images.device != self.device:  # `.to` moves the weights, but not the devices written in the graph
+            self.device = images.device
+            self.graph = move_to_device_pass(self.program, self.device).module().requires_grad_(False)
         return self.graph(images)
 
 

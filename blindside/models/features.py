@@ -68,9 +68,12 @@ def find_layer(model: Classifier, *candidates: str) -> str:
 
 
 def default_layer(model: Classifier, stage: Literal[2, 3]) -> str:
-    """The end of a CNN's second or third stage, or the block one or two thirds through a transformer."""
+    """Where a CNN is at 1/8 or 1/16 of its input's side, or one or two thirds through a transformer."""
     if layer := _first(model.network, *STAGES[stage]):
         return layer
+    pools = [name for name, layer in model.network.named_modules() if isinstance(layer, nn.MaxPool2d)]
+    if type(model.network).__name__ == "VGG":
+        return pools[stage]
     if stack := _first(model.network, *STACKS):
         blocks = [name for name, _ in model.network.get_submodule(stack).named_children()]
         if blocks:

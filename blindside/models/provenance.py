@@ -28,6 +28,7 @@ class Provenance:
 
     split: str | None = None
     split_fingerprint: str | None = None
+    image_size: int | None = None
     seed: int | None = None
     labels: str | None = None
     versions: dict[str, str] = field(default_factory=dict)

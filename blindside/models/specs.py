@@ -63,10 +63,21 @@ def _frozen(model: nn.Module) -> Classifier:
 def _load_named(spec: str, classes: Sequence[str], size: int | None = None) -> Classifier:
     classifier = _frozen(_load(spec, classes, size))
     classifier.spec = spec
-    return classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if (
+        HubName.parse(spec) or spec.partition("@")[0] in SURROGATES or spec.lower().endswith(".safetensors")
+    ):  # networks known to allow it
+        classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return classifier
 
 
 def _load(spec: str, classes: Sequence[str], size: int | None) -> nn.Module:
+    if (
+        spec.startswith(("[", "{")) and not Path(spec).exists()
+    ):  # the parser could read it as nothing but text
+        raise InputError(
+            f"cannot read the models {spec}: each is a SPEC, or a mapping of spec, classes, size, "
+            "mean (three numbers) and std (three numbers), or one of class_path and init_args"
+        )
     if hub := HubName.parse(spec):
         return zero_shot(spec, classes, size) if hub.library == "clip" else load_published(hub, spec)
     method, _, file = spec.partition("@")
@@ -105,13 +116,18 @@ def _instantiate(class_path: str) -> nn.Module:
             f"unknown model {class_path}: it has no timm:, torchvision: or clip: prefix, "
             f"and is not a class path ({first_line(error)})"
         ) from error
-    model = factory()
+    try:
+        model = factory()
+    except TypeError as error:
+        raise InputError(f"{error}: write {{class_path: {class_path}, init_args: {{...}}}}") from error
     if not isinstance(model, nn.Module):
         raise InputError(f"{class_path} gives a {type(model).__name__}, not a torch.nn.Module")
     return model
 
 
 def _load_described(model: Model, classes: Sequence[str]) -> Classifier:
+    if (model.size is not None and model.size < 1) or min(model.std or [1]) <= 0:
+        raise InputError(f"the size and std of {model.spec} must be positive")
     names = imagenet_classes() if model.classes == "imagenet" else model.classes
     try:
         classifier = _load_named(model.spec, names or classes, model.size)

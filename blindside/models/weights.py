@@ -80,7 +80,16 @@ def load_generator(path: str | Path) -> Generator:
             embeddings = None if card["embeddings"] is None else torch.tensor(card["embeddings"])
             targets = Targets(tuple(card["classes"]), tuple(card["targets"]), tuple(card["prompts"]))
             generator.aim(targets, embeddings)
-    return generator.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    return generator.eval()
+
+
+def trained_size(path: Path) -> int | None:
+    """The image size in a weight file's card, from its header alone. Loading the file reports any fault."""
+    try:
+        with safe_open(path, "pt") as file:
+            return json.loads(file.metadata()["blindside"])["provenance"]["image_size"]
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _write(path: Path, network: nn.Module, card: Card, provenance: Provenance) -> None:

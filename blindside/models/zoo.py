@@ -39,7 +39,10 @@ class Architecture:
             options |= {"aux_logits": False, "init_weights": True, "transform_input": self.transform_input}
         if self.name.startswith("vit_") and self.size:
             options["image_size"] = self.size
-        return torchvision.models.get_model(self.name, **options)
+        try:
+            return torchvision.models.get_model(self.name, **options)
+        except AssertionError as error:
+            raise InputError(f"cannot build {self.name} at {self.size} px: {error}") from error
 
 
 def load_published(hub: HubName, spec: str) -> Classifier:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from blindside.errors import InputError
 from blindside.models import Classifier
+from blindside.models.surrogates import Encoder
 
 # Adversarial images to one loss per image; lower is better for the attacker. The batch may hold
 # several copies of the clean batch, one whole copy after another.
@@ -27,8 +29,14 @@ class Goal:
 class Objective(ABC):
     uses_labels = True  # False lets an untargeted attack use a surrogate that knows other classes
 
-    def check(self, model: Classifier, targeted: bool) -> None:  # noqa: B027
-        """Raise an `InputError` if the objective does not suit this model or this kind of goal."""
+    def check(self, model: Classifier, targeted: bool) -> None:
+        """Raise an `InputError` if the objective does not suit this model or this kind of goal.
+
+        By default it reads logits, so it needs a model that has them.
+        """
+        for member in model.members:
+            if isinstance(member.network, Encoder):
+                raise InputError(f"{type(self).__name__} needs classes, and {member.spec} has none")
 
     @abstractmethod
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:

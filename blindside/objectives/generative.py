@@ -23,7 +23,9 @@ class BIA(Objective):
 
     uses_labels = False
 
-    def __init__(self, layer: Layers = None, attention: bool = False, random_normalization: bool = False) -> None:
+    def __init__(
+        self, layer: Layers = None, attention: bool = False, random_normalization: bool = False
+    ) -> None:
         self.layer, self.attention, self.random_normalization = layer, attention, random_normalization
 
     def check(self, model: Classifier, targeted: bool) -> None:

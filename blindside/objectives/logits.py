@@ -1,5 +1,6 @@
 """Objectives on the surrogate's logits."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -19,12 +20,21 @@ class CrossEntropy(Objective):
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         def loss(adversarial: Tensor) -> Tensor:
-            logits, labels = model(adversarial), goal.labels_for(adversarial)
-            logits = model.with_margin(logits, labels) if self.margin else logits
-            entropy = F.cross_entropy(logits, labels, reduction="none")
+            labels = goal.labels_for(adversarial)
+            if self.margin:
+                each = [member.with_margin(member(adversarial), labels) for member in model.members]
+                entropy = cross_entropy(torch.stack(each).mean(0), labels)
+            else:
+                entropy = cross_entropy(model(adversarial), labels)
             return entropy if goal.targeted else -entropy
 
         return loss
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Per image. torch's own loses the label's gradient once its probability rounds to 1, at a gap of 17."""
+    others = logits.scatter(1, labels[:, None], -torch.inf).logsumexp(1)
+    return F.softplus(others - logits.gather(1, labels[:, None])[:, 0])
 
 
 class Logit(Objective):

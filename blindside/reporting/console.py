@@ -49,7 +49,8 @@ def print_results(records: Sequence[Record]) -> None:
 def _notes(rows: list[Row]) -> Iterator[str]:
     first = rows[0]
     budgets = ", ".join(f"{eps}/255" for eps in dict.fromkeys(row["eps"] for row in rows))
-    yield f"Percentages of {first['images']} images of {first['split']}, at eps {budgets}, with one seed."
+    images = "{images} images of {split} at {image_size} px".format(**first)
+    yield f"Percentages of {images}, for eps {budgets} and one seed."
     if first["protocol"]:
         yield f"Protocol {first['protocol']}: {PROTOCOLS[first['protocol']].format(**first)}."
     if targets := {row["target"] for row in rows} - {None}:

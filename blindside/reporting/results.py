@@ -1,5 +1,6 @@
 """`results.csv` and `predictions.csv`."""
 
+import csv
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +16,16 @@ def write_results(
     """`results.csv` goes last, so a folder that has one is complete."""
     _write(folder / "predictions.csv", PREDICTION_COLUMNS, _predictions(records, images, classes))
     _write(folder / "results.csv", COLUMNS, (record.row().values() for record in records))
+
+
+def read_inputs(folder: Path) -> set[str]:
+    """The weights' hashes and the split's fingerprint in a folder's results, if it has any."""
+    if not (folder / "results.csv").is_file():
+        return set()
+    columns = ("victim_hash", "surrogate_hash", "generator_hash", "split_fingerprint")
+    with (folder / "results.csv").open(encoding="utf-8", errors="replace", newline="") as stream:
+        cells = {row.get(column) or "" for row in csv.DictReader(stream) for column in columns}
+    return {one for cell in cells for one in cell.split(" + ") if one}
 
 
 def _predictions(

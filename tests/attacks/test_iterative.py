@@ -15,7 +15,7 @@ from blindside.models import Classifier
 from blindside.objectives import CrossEntropy, Goal
 from blindside.threat import deliver
 from tests import toys
-from tests.attacks.presets import EPS, preset, staged, task_for
+from tests.attacks.presets import EPS, NAMES, preset, staged, task_for
 
 
 @pytest.mark.parametrize("targeted", [False, True])
@@ -114,3 +114,18 @@ def test_a_gradient_of_zero_is_no_step_and_nan_is_an_error():
 def test_a_task_without_a_goal_is_refused():
     with pytest.raises(InputError, match="needs a task with a surrogate and a goal"):
         Iterative()(toys.random_images(), Task(EPS, Classifier(nn.Identity())))
+
+
+def test_the_presets_have_the_published_schedules():
+    long = {
+        "logit": (300, 2),
+        "su": (300, 2),
+        "ilpd": (100, 1),
+        "ags": (300, 1),
+        "cwa": (10, 3.2),
+        "pgd": (20, 2),
+    }
+    for name in NAMES:
+        assert (preset(name).steps, 16 * preset(name).step_size) == pytest.approx(
+            long.get(name, (10, 1.6))
+        ), name

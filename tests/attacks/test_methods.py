@@ -91,7 +91,7 @@ def test_su_puts_one_perturbation_on_the_image_and_on_a_crop_of_it():
 
 
 def test_cwa_steps_uphill_and_then_down_each_member_in_turn():
-    members, seen = [Classifier(toys.Tint(gain)) for gain in (5.0, 1.0)], []
+    members, seen = [Classifier(toys.Tint(gain), classes=toys.CLASSES) for gain in (5.0, 1.0)], []
     for number, member in enumerate(members):
         member.register_forward_pre_hook(lambda _, inputs, n=number: seen.append((n, inputs[0][0, 2].mean())))
     grey, goal = torch.full((1, 3, 8, 8), 0.5), Goal(torch.tensor([0]), targeted=True)

@@ -7,9 +7,9 @@ def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkey
     run = fit_test.run
 
     def run_tiny(argv):
-        options = ["--data.val_limit=16", "--data.test_limit=20", "--data.fraction=0.1", "--data.workers=0"]
+        options = ["--data.val_limit=16", "--data.test_limit=20", "--data.workers=0"]
         options += ["--trainer.precision=32-true"]
-        options += ["--model.min_clean_accuracy=0"] if argv[0] == "test" else []
+        options += ["--model.min_clean_accuracy=0"] if argv[0] == "test" else ["--data.fraction=0.1"]
         options += ["--model.network.embedding_dim=16"] if "recipes/small/cgnc" in argv else []
         return run(argv + options)
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from blindside import __version__, configs
 from blindside.cli import main
+from blindside.precision import device_type, fastest_precision
 from tests import toys
 from tests.toys import fit
 
@@ -23,6 +24,12 @@ class Preempt(Callback):
     def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
         if os.environ.get("PREEMPT") and (trainer.current_epoch, batch_idx) == (1, 2):
             os.kill(os.getpid(), signal.SIGTERM)
+
+
+def printed_config(recipe, capsys):
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["fit", "-c", recipe, "--config=data/eurosat", "--data.root=x", "--run_dir=y", "--print_config"])
+    return yaml.safe_load(capsys.readouterr().out)
 
 
 def test_help_version_and_configs_import_no_torch():
@@ -39,12 +46,10 @@ def test_help_version_and_configs_import_no_torch():
 
 @pytest.mark.parametrize("recipe", [name for name in configs.names() if name.startswith("recipes/")])
 def test_every_recipe_parses(recipe, capsys):
-    with pytest.raises(SystemExit, match=r"^0$"):
-        main(["fit", "-c", recipe, "--config=data/eurosat", "--data.root=x", "--run_dir=y", "--print_config"])
-    config = yaml.safe_load(capsys.readouterr().out)
+    config = printed_config(recipe, capsys)
     written = yaml.safe_load(configs.locate(recipe).read_text())
     optimizer, given = (one["model"]["init_args"]["optimizer"]["init_args"] for one in (config, written))
-    assert optimizer["weight_decay"] == given.get("weight_decay", 0.01 if "gentle" in recipe else 0)
+    assert optimizer.get("weight_decay", 0) == given.get("weight_decay", 0.01 if "gentle" in recipe else 0)
     assert config["data"]["batch_size"] == written["data"]["batch_size"]
 
 
@@ -125,15 +130,79 @@ def test_a_run_does_not_continue_against_another_surrogate(images, victim, surro
         fit("mfclip-generator", images, tmp_path / "run", toys.TINY_UNET | {"model.surrogate": file})
 
 
-def test_a_checkpoint_cannot_override_the_command_line(images, tmp_path):
+def test_a_checkpoint_resumes_only_its_own_run_and_overrides_nothing(images, tmp_path, refused):
     fit("victim", images, tmp_path / "first", TINY_VICTIM)
-    checkpoint = torch.load(tmp_path / "first" / "last.ckpt") | {
-        "hyper_parameters": {"architecture": "timm:x"}
-    }
-    torch.save(checkpoint, tmp_path / "other.ckpt")
-    options = TINY_VICTIM | {"ckpt_path": tmp_path / "other.ckpt", "trainer.max_epochs": 2}
-    fit("victim", images, tmp_path / "second", options)
-    assert torch.load(tmp_path / "second" / "last.ckpt")["global_step"] == 12
+    last = tmp_path / "first" / "last.ckpt"
+    torch.save(torch.load(last) | {"hyper_parameters": {"architecture": "timm:unknown"}}, last)
+    fit("victim", images, tmp_path / "first", TINY_VICTIM | {"ckpt_path": last})
+    with refused("only resumes its own run"):
+        fit("victim", images, tmp_path / "second", TINY_VICTIM | {"ckpt_path": last})
+
+
+def test_results_of_other_weights_are_not_overwritten(images, victim, surrogate, tmp_path, refused):
+    file, options = tmp_path / "victim.safetensors", {"model.allow_overlap": True}
+    file.write_bytes(victim.read_bytes())
+    assert toys.score("noise", images, tmp_path / "run", file, options)[0]["images"] == "24"
+    assert toys.score("noise", images, tmp_path / "run", file, options)[0]["images"] == "24"
+    file.write_bytes(surrogate.read_bytes())
+    with refused("results of other weights"):
+        toys.score("noise", images, tmp_path / "run", file, options)
+
+
+def test_default_settings_follow_the_weights_and_the_hardware(images, unet, victim, tmp_path):
+    def run(name, *options):
+        common = ["-c", "data/folder", f"--data.root={images}", f"--run_dir={tmp_path / name}"]
+        main(["test", *common, *options])
+        row = toys.read_csv(tmp_path / name / "results.csv")[0]
+        config = yaml.safe_load((tmp_path / name / "config.yaml").read_text())
+        assert row["precision"] == config["trainer"]["precision"] == fastest_precision(device_type())
+        return row
+
+    row = run("generator", f"--model.generator={unet}", "--model.victims=tests.toys.Tint")
+    assert (row["image_size"], row["framing"]) == ("32", "mfclip")
+    row = run("pgd", "-c", "attacks/pgd", f"--model.victims=[{victim}]", "--seed_everything=5")
+    assert (row["image_size"], row["seed"], row["adversarial_accuracy"]) == ("32", "5", "0.0")
+    assert run("usual", "-c", "attacks/noise", "--model.victims=[tests.toys.Tint]")["image_size"] == "224"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("trainer:\n\tmax_epochs: 1", "line 2"),
+        ("data: {batch_size: 2}\ndata: {workers: 0}", "key data twice"),
+    ],
+)
+def test_a_faulty_config_is_named(tmp_path, refused, text, words):
+    (tmp_path / "mine.yaml").write_text(text)
+    with refused("mine.yaml", words):
+        main(["fit", "-c", "recipes/victim", "-c", str(tmp_path / "mine.yaml")])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "optimizer", "rate", "decay", "batch", "epochs", "cycles", "split"),
+    [
+        ("victim", "SGD", 0.1, 5e-4, 128, 300, 2, "train"),
+        ("mfclip-margin", "SGD", 0.01, 5e-4, 128, 300, 2, "test"),
+        ("mfclip-generator", "AdamW", 1e-4, 0.01, 64, 90, 2, "test"),
+        ("cgnc", "Adam", 2e-4, 0, 20, 10, 0, "train"),
+        ("cgnc-masked", "Adam", 2e-4, 0, 20, 5, 0, "train"),
+    ],
+)
+def test_the_paper_recipes_resolve_to_the_papers_settings(
+    recipe, optimizer, rate, decay, batch, epochs, cycles, split, capsys
+):
+    config = printed_config(f"recipes/{recipe}", capsys)
+    model, data = config["model"]["init_args"], config["data"]
+    settings = model["optimizer"]["init_args"]
+    assert model["optimizer"]["class_path"] == f"torch.optim.{optimizer}"
+    assert (settings["lr"], settings["weight_decay"], model["cosine_cycles"]) == (rate, decay, cycles)
+    assert (data["batch_size"], config["trainer"]["max_epochs"], data["train_split"]) == (
+        batch,
+        epochs,
+        split,
+    )
+    if recipe.startswith("cgnc"):
+        assert (settings["betas"], model["views"]) == ([0.5, 0.999], ["plain", "rotated", "augmented"])
 
 
 def test_a_failed_save_leaves_the_last_checkpoint_whole(images, tmp_path, monkeypatch, refused):

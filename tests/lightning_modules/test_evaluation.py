@@ -204,6 +204,10 @@ def test_unlabelled_images_give_only_the_rates_that_need_no_labels(images, cgnc,
         ({"model.victims": []}, "--model.victims"),
         ({"model.victims": ["timm:resnet81.a1_in1k"]}, "did you mean resnet18"),
         ({"model.victims": [{"spec": TINT, "classes": ["a", "b", "c"]}]}, "classes do not match"),
+        ({"model.victims": [{"spec": TINT, "sise": 8}]}, "a mapping of spec, classes, size"),
+        ({"model.victims": ["torch.nn.Identity"]}, "not 2 x classes"),
+        ({"model.victims": ["torch.nn.Linear"]}, "init_args"),
+        ({"data.fraction": 0.5}, "only affects training"),
         ({"model.targets": [1]}, "untargeted"),
         ({"model.surrogate": TINT}, "was trained against"),
         ({"model.labels": "predicted"}, "only affects"),
@@ -211,6 +215,7 @@ def test_unlabelled_images_give_only_the_rates_that_need_no_labels(images, cgnc,
         ({"data.root": "no/such/folder"}, "no/such/folder"),
         ({"trainer.limit_test_batches": 1}, "--data.test_limit"),
         ({"ckpt_path": "last.ckpt"}, "ckpt_path"),
+        ({"trainer.precision": "bf16-true"}, "use bf16-mixed"),
     ],
 )
 def test_bad_input_gets_one_line(images, unet, tmp_path, refused, options, words):
@@ -235,3 +240,45 @@ def test_a_prime_number_of_images_gives_the_same_predictions_on_two_processes(im
     one, two = (read_csv(tmp_path / run / "predictions.csv") for run in ("one", "two"))
     assert len(one) == 23 * 6
     assert one == two
+
+
+class Flattens(toys.Tint):
+    def __init__(self):
+        super().__init__()
+        self.convolution = torch.nn.Conv2d(3, 3, 3)
+        torch.nn.init.dirac_(self.convolution.weight)
+        torch.nn.init.zeros_(self.convolution.bias)
+
+    def forward(self, images):
+        return super().forward(self.convolution(images).view(len(images), -1).view(-1, 3, 30, 30))
+
+
+def test_a_users_network_may_call_view(images, tmp_path):
+    assert score("pgd", images, tmp_path, [f"{__name__}.Flattens"])[0]["accuracy_drop"] == "100.0"
+
+
+def test_each_victim_is_attacked_towards_the_same_named_class(images, tmp_path):
+    victims = [{"spec": TINT, "classes": list(order)} for order in (toys.CLASSES, toys.CLASSES[::-1])]
+    rows = score(
+        "pgd",
+        images / "test" / "green",
+        tmp_path,
+        victims,
+        {"model.targets": "red", "data.test_split": "all"},
+    )
+    predictions = [one for one in read_csv(tmp_path / "predictions.csv") if one["row"] in "01"]
+    assert [(row["target"], row["target_name"]) for row in rows[:2]] == [("2", "red")] * 2
+    assert {one["adversarial_prediction"] for one in predictions} == {"2"}
+
+
+@pytest.mark.parametrize(
+    "layer", [torch.nn.Dropout(), torch.nn.BatchNorm2d(3)], ids=["dropout", "batch-norm"]
+)
+def test_a_model_exported_in_training_mode_is_refused(images, tmp_path, refused, layer):
+    for name, training in {"train.pt2": True, "eval.pt2": False}.items():
+        network = torch.nn.Sequential(layer, Flattens()).train(training)
+        layer.apply(lambda one: getattr(one, "reset_running_stats", int)())
+        torch.export.save(torch.export.export(network, (toys.random_images(),)), tmp_path / name)
+    with refused("training mode"):
+        score("noise", images, tmp_path / "run", [tmp_path / "train.pt2"])
+    assert score("pgd", images, tmp_path / "run", [tmp_path / "eval.pt2"])[0]["accuracy_drop"] == "100.0"

@@ -107,3 +107,18 @@ def test_ttps_loss_is_a_symmetric_divergence_that_vanishes_on_the_targets_logits
     torch.testing.assert_close(matching_loss([fake], real), expected)
     assert matching_loss([real] * 3, real) == 0
     assert matching_loss([fake] * 3, real) > 3 * expected
+
+
+def test_ttps_similarities_share_one_divisor():
+    # The views match the real logits as distributions: only their similarities differ.
+    real, views = torch.tensor([[1.0, 1], [-1, -1]]), torch.tensor([[1.0, 1], [2, 2]])
+    ours, theirs = torch.tensor([[0.2, 0.4], [0.4, 0.8]]), torch.tensor([[0.5, -0.5], [-0.5, 0.5]])
+    torch.testing.assert_close(matching_loss([views, views], real), matching_loss([ours], theirs))
+
+
+def test_bia_draws_its_normalisation_around_the_published_values(monkeypatch):
+    monkeypatch.setattr(torch, "randn", lambda _: torch.tensor([1.0, -2.0]))
+    model = toys.tiny_classifier()
+    drawn = Classifier(model.network, Preprocessing(None, (0.58,) * 3, (0.59,) * 3))
+    loss = BIA("2", random_normalization=True).bind(model, CLEAN, UNLABELLED)
+    torch.testing.assert_close(loss(OTHER), BIA("2").bind(drawn, CLEAN, UNLABELLED)(OTHER))

@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
 from blindside.lightning_modules import measures
+from blindside.memory import reuse_freed_memory
 from tests import toys
 
 
@@ -32,3 +35,13 @@ def test_cost_and_visibility_on_a_worked_example():
     assert summary["psnr"] == pytest.approx(34.1514, abs=1e-3)  # a mean squared error of 25
     assert summary["seconds"] == pytest.approx(cost.seconds)
     assert not model.network._forward_pre_hooks
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
+def test_an_attacks_peak_memory_is_its_own():
+    reuse_freed_memory()
+    with measures.measuring(None, torch.device("cpu")) as large:
+        torch.ones(100 * 2**20)
+    with measures.measuring(None, torch.device("cpu")) as small:
+        pass
+    assert large.peak_bytes - small.peak_bytes == pytest.approx(400 * 2**20, rel=0.2)

@@ -65,3 +65,8 @@ def test_default_layers_of_common_families(name, second, third):
     with torch.device("cpu" if "regnet" in name else "meta"):  # RegNet computes its widths with tensors
         model = Classifier(build(architecture))
     assert (default_layer(model, 2), default_layer(model, 3)) == (second, third)
+
+
+def test_vggs_default_layer_is_its_third_max_pool():
+    with torch.device("meta"):
+        assert default_layer(Classifier(torchvision.models.vgg16()), 2) == "features.16"

@@ -177,3 +177,10 @@ def test_openai_weights_run_with_their_own_activation():
         logits, zero_shot_by_open_clip("RN50-quickgelu", "openai", picture), atol=1e-3, rtol=0
     )
     assert logits.argmax() == 1
+
+
+def test_zero_shot_clip_is_one_model_whatever_its_classes(clips):
+    first, second = (
+        load_classifier(clips["vit"], classes).hash for classes in (toys.CLASSES, ["red", "blue"])
+    )
+    assert first == second != load_classifier(clips["resnet"], toys.CLASSES).hash

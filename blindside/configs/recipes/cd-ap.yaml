@@ -1,5 +1,5 @@
-# CD-AP (Naseer et al., NeurIPS 2019), with CGNC's budget and number of epochs. One generator
-# per target: choose it with --model.targets CLASS, or null for the untargeted attack.
+# CD-AP (Naseer et al., NeurIPS 2019), with CGNC's budget and number of epochs. One generator per target:
+# `standard` is the first of the eight. Give --model.targets CLASS, or null for the untargeted attack.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:

@@ -1,5 +1,5 @@
 # GAP (Poursaeed et al., CVPR 2018), at the budget of CGNC's comparison. One generator per target:
-# choose it with --model.targets CLASS, or null for the untargeted attack.
+# `standard` is the first of the eight. Give --model.targets CLASS, or null for the untargeted attack.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:

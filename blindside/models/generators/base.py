@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -91,12 +90,12 @@ class Generator(nn.Module, ABC):
         height, width = images.shape[-2:]
         if min(height, width) < MIN_SIDE:
             images = F.pad(images, (0, max(MIN_SIDE - width, 0), 0, max(MIN_SIDE - height, 0)), "replicate")
-        images = images.contiguous(memory_format=torch.channels_last)
-        return self.perturb(images, eps, self._embed(targets))[..., :height, :width]
+        perturbation = self.perturb(images.contiguous(), eps, self._embed(targets))
+        return perturbation[..., :height, :width].float().clamp(-eps, eps)
 
     @abstractmethod
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
-        """N x 3 x H x W images and N x D embeddings to a perturbation. Bound it in float32, not bf16."""
+        """N x 3 x H x W images and N x D embeddings to a perturbation, which `forward` clips."""
 
     def _embed(self, targets: Tensor | None) -> Tensor | None:
         if self.condition is None:

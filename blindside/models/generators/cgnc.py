@@ -27,6 +27,8 @@ class CGNC(Generator):
         fusion: Append those values to the input of each encoder stage. False is CGNC-F.
         embedding_dim: Width of the text encoder's output, or of the one-hot vector.
         dropout: Rate inside the residual blocks.
+        gain: A factor before the tanh. A low one keeps a short run at a high rate from saturating it.
+        smooth: Blur the perturbation, as the release does. The paper's equation does not.
     """
 
     def __init__(
@@ -39,6 +41,8 @@ class CGNC(Generator):
         fusion: bool = True,
         embedding_dim: int = 512,
         dropout: float = 0.5,
+        gain: float = 1.0,
+        smooth: bool = True,
     ) -> None:
         super().__init__()
         if width < 1 or depth < 0 or attention_blocks < 0:
@@ -46,6 +50,7 @@ class CGNC(Generator):
         if not fusion and not attention_blocks:
             raise InputError("with no fusion and no attention blocks, CGNC would never see its target")
         self.condition, self.embedding_dim = condition, embedding_dim
+        self.gain, self.smooth = gain, smooth
         purified = purifier and fusion
         self.purifier = spectral_norm(nn.Linear(embedding_dim, CODE_DIM, bias=False)) if purified else None
         code = (CODE_DIM if purifier else embedding_dim) if fusion else 0
@@ -61,16 +66,18 @@ class CGNC(Generator):
             blocks.insert(number * depth // (attention_blocks + 1), AttentionBlock(4 * width, embedding_dim))
         self.blocks = nn.ModuleList(blocks)
         self.decoder = Decoder(width)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):  # the power iteration needs float32
             code = embeddings if self.purifier is None else self.purifier(embeddings)
-        features = F.pad(images, (3, 3, 3, 3), "reflect")
+        features = F.pad(images, (3, 3, 3, 3), "reflect").contiguous(memory_format=torch.channels_last)
         for stage in self.encoder:
             features = stage(features, code)
         for block in self.blocks:
             features = block(features, embeddings) if isinstance(block, AttentionBlock) else block(features)
-        return eps * blur(self.decoder(features, images.shape[-2:]).tanh())
+        bounded = torch.tanh(self.gain * self.decoder(features, images.shape[-2:]))
+        return eps * (blur(bounded) if self.smooth else bounded)
 
 
 class FusionStage(nn.Module):

@@ -26,7 +26,7 @@ class ResNet(Generator):
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         drawn = (self.trunk(images).tanh() + 1) / 2
-        return ((blur(drawn) if self.smooth else drawn) - images).clamp(-eps, eps)
+        return (blur(drawn) if self.smooth else drawn) - images
 
 
 class GAP(Generator):
@@ -67,6 +67,7 @@ class Trunk(nn.Module):
         )
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, dropout) for _ in range(depth)))
         self.decoder = Decoder(width)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.decoder(self.blocks(self.encoder(images)), images.shape[-2:])

@@ -16,14 +16,17 @@ class UNet(Generator):
     Args:
         width: Channels at full resolution; they double at each of the two halvings.
         depth: Residual blocks at the lowest resolution.
+        gain: A factor on the last layer. Clipped values get no gradient, and a low gain keeps a short run
+            at a high rate from clipping them all.
     """
 
-    def __init__(self, width: int = 32, depth: int = 3) -> None:
+    def __init__(self, width: int = 32, depth: int = 3, gain: float = 1.0) -> None:
         super().__init__()
         if width < 2 or width % 2 or depth < 0:
             raise InputError(
                 f"the U-Net needs an even width and a depth of 0 or more, not {width} and {depth}"
             )
+        self.gain = gain
         self.stem = _activated(nn.Conv2d(3, width, 7, padding=3, padding_mode="reflect"))
         self.down1 = nn.Sequential(nn.Conv2d(width, 2 * width, 4, 2, 1), ResidualBlock(2 * width))
         self.down2 = nn.Sequential(nn.Conv2d(2 * width, 4 * width, 4, 2, 1), ResidualBlock(4 * width))
@@ -31,6 +34,7 @@ class UNet(Generator):
         self.up2 = _activated(nn.Conv2d(4 * width, 2 * width, 3, padding=1))
         self.up1 = _activated(nn.Conv2d(2 * width, width, 3, padding=1))
         self.out = nn.Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         full = self.stem(images)
@@ -38,7 +42,7 @@ class UNet(Generator):
         features = self.middle(self.down2(half))
         features = self.up2(_enlarge(features, half)) + half
         features = self.up1(_enlarge(features, full)) + full
-        return self.out(features).float().clamp(-eps, eps)
+        return self.gain * self.out(features).float()
 
 
 class ResidualBlock(nn.Module):

@@ -1,4 +1,4 @@
-# recipes/bia-da with the images, epochs and rate of recipes/small/mfclip-generator, to compare the two.
+# recipes/bia-da with the images, steps and optimiser of recipes/small/mfclip-generator, to compare the two.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:
@@ -10,8 +10,8 @@ model:
       class_path: blindside.objectives.generative.BIA
       init_args: {attention: true}
     optimizer:
-      class_path: torch.optim.Adam
-      init_args: {lr: 1.0e-3, betas: [0.5, 0.999]}
+      class_path: blindside.optimizers.OrthogonalAdam
+      init_args: {lr: 3.0e-3}
     cosine_cycles: 1
 data:
   train_split: test
@@ -20,4 +20,4 @@ data:
   min_crop_area: 0.35
   val_limit: 128
 trainer:
-  max_epochs: 6
+  max_epochs: 4

@@ -3,8 +3,9 @@ model:
   class_path: blindside.lightning_modules.MaskedFineTuning
   init_args:
     optimizer:
-      class_path: torch.optim.Adam
-      init_args: {lr: 2.0e-4, betas: [0.5, 0.999]}
+      class_path: blindside.optimizers.OrthogonalAdam
+      init_args: {lr: 2.0e-3}
+    cosine_cycles: 1
 data:
   train_split: test
   image_size: 96

@@ -1,20 +1,21 @@
-# recipes/cgnc scaled down for a CPU: a narrow network without dropout, one view and a higher rate.
+# recipes/cgnc scaled down for a CPU: a narrow network with no dropout or blur, and one view. In a run
+# this short, Adam settles on a checkerboard that ignores the target; the optimiser and gain avoid that.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:
     network:
       class_path: blindside.models.generators.CGNC
-      init_args: {width: 16, depth: 3, attention_blocks: 1, dropout: 0}
+      init_args: {width: 24, depth: 3, attention_blocks: 1, dropout: 0, gain: 0.1, smooth: false}
     targets: standard
     optimizer:
-      class_path: torch.optim.Adam
-      init_args: {lr: 1.0e-3, betas: [0.5, 0.999]}
+      class_path: blindside.optimizers.OrthogonalAdam
+      init_args: {lr: 4.0e-3}
     cosine_cycles: 1
 data:
   train_split: test
   image_size: 96
   batch_size: 16
   min_crop_area: 0.35
-  val_limit: 128
+  val_limit: 256
 trainer:
-  max_epochs: 14
+  max_epochs: 24

@@ -1,16 +1,17 @@
-# recipes/mfclip-generator scaled down for a CPU: a narrower U-Net, and a higher rate for far fewer steps.
+# recipes/mfclip-generator scaled down for a CPU: a narrower U-Net and far fewer steps. In a run this
+# short, AdamW clips the whole output to one flat tint; the optimiser and gain avoid that.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:
     network:
       class_path: blindside.models.generators.UNet
-      init_args: {width: 16, depth: 2}
+      init_args: {width: 16, depth: 2, gain: 0.01}
     objective:
       class_path: blindside.objectives.CrossEntropy
       init_args: {margin: true}
     optimizer:
-      class_path: torch.optim.AdamW
-      init_args: {lr: 1.0e-3, weight_decay: 0.01}
+      class_path: blindside.optimizers.OrthogonalAdam
+      init_args: {lr: 3.0e-3}
     cosine_cycles: 1
 data:
   train_split: test
@@ -19,4 +20,4 @@ data:
   min_crop_area: 0.35
   val_limit: 128
 trainer:
-  max_epochs: 6
+  max_epochs: 4
