@@ -113,7 +113,3 @@ class Examples:
 
     clean: NDArray[np.uint8]
     adversarial: NDArray[np.uint8]
-
-    @classmethod
-    def of(cls, clean: NDArray[np.uint8], adversarial: NDArray[np.uint8]) -> Self:
-        return cls(clean[:8].copy(), adversarial[:8].copy())

@@ -12,7 +12,7 @@ DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 IMAGE_SIZE = 32
 VICTIMS = {"resnet18": "torchvision:resnet18", "regnet": "torchvision:regnet_x_400mf"}
 CLIP, TEXT_ENCODER = "clip:RN50", "clip:ViT-B-16"
-EPOCHS = {"victim": 5, "gentle-margin": 6, "mfclip-generator": 6, "cgnc": 16, "cgnc-masked": 3}
+EPOCHS = {"victim": 12, "gentle-margin": 6, "mfclip-generator": 6, "cgnc": 16, "cgnc-masked": 3}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

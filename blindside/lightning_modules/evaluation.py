@@ -24,7 +24,7 @@ from blindside.models.normalization import Normalization, impose
 from blindside.models.probe import probe
 from blindside.precision import float32
 from blindside.records import Examples, Record
-from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
+from blindside.threat import DEFAULT_EPS, parse_eps
 
 
 class Evaluation(LightningModule):
@@ -168,10 +168,8 @@ class Evaluation(LightningModule):
                 key = trial.number, eps, target
                 self._score(key, adversarial, batch.indices, trial.victims)
                 self.ledger.add(key, batch.indices, measures.per_image(cost, batch.images, adversarial))
-                if self.examples is None:
-                    self.examples = Examples.of(
-                        *(to_bytes(one).cpu().numpy() for one in (batch.images, adversarial))
-                    )
+                # The ledger keeps an image's first entry: the first attack, budget and target.
+                self.ledger.add_examples(batch, adversarial, len(self.data.scored))
 
     @torch.no_grad()
     def _score(self, key: object, images: Tensor, indices: Tensor, victims: list[Classifier]) -> None:
@@ -190,6 +188,7 @@ class Evaluation(LightningModule):
             raise InputError(
                 "only part of the split was scored: to score fewer images, use --data.test_limit"
             )
+        self.examples = Examples(*seen["examples"].swapaxes(0, 1))
         self.records = [
             record
             for trial in self.trials

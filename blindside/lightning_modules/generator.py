@@ -21,7 +21,7 @@ from blindside.models.provenance import Parent
 from blindside.models.weights import save_generator
 from blindside.objectives import CrossEntropy, Goal, Objective
 from blindside.records import Counts, Examples
-from blindside.threat import DEFAULT_EPS, parse_eps, to_bytes
+from blindside.threat import DEFAULT_EPS, parse_eps
 
 
 class GeneratorTraining(Training):
@@ -130,10 +130,8 @@ class GeneratorTraining(Training):
         self.ledger.add("clean", batch.indices, self.surrogate(batch.images).argmax(1))
         self.ledger.add("adversarial", batch.indices, self.surrogate(adversarial).argmax(1))
         self.ledger.add("levels", batch.indices, (adversarial - batch.images).abs().mean((1, 2, 3)) * 255)
+        self.ledger.add_examples(batch, adversarial, len(self.data.validation))
         if batch_idx == 0:
-            self.examples = Examples.of(
-                to_bytes(batch.images).cpu().numpy(), to_bytes(adversarial).cpu().numpy()
-            )
             fault = collapse(self.generator, batch.images[:8])
             self.report({"collapsed": float(fault is not None)})
             if fault and not self.trainer.sanity_checking:
@@ -143,6 +141,7 @@ class GeneratorTraining(Training):
         if not (seen := self.ledger.collect()):
             return
         goal, clean, adversarial = seen["goal"], seen["clean"], seen["adversarial"]
+        self.examples = Examples(*seen["examples"].swapaxes(0, 1))
         self.report({"mean_levels": seen["levels"].mean()})
         if self.generator.targets is None:
             counts = Counts.of(clean, adversarial, labels=goal if self.labels == "dataset" else None)

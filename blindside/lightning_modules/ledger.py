@@ -9,6 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from blindside.datamodules import Batch
+from blindside.threat import to_bytes
+
 
 class Ledger:
     def __init__(self) -> None:
@@ -17,8 +20,14 @@ class Ledger:
     def add(self, key: Hashable, indices: Tensor, values: Tensor) -> None:
         self._entries[key].append((indices.cpu().numpy().copy(), values.detach().cpu().numpy().copy()))
 
+    def add_examples(self, batch: Batch, adversarial: Tensor, total: int) -> None:
+        """Keep this batch's share of eight images spread over all `total`, under the key `examples`."""
+        chosen = torch.isin(batch.indices, torch.linspace(0, total - 1, 8).round().to(batch.indices))
+        pairs = torch.stack([batch.images[chosen], adversarial[chosen]], 1)
+        self.add("examples", batch.indices[chosen], to_bytes(pairs))
+
     def collect(self) -> dict[Any, NDArray[Any]]:
-        """Each key's values in image order, less the repeats that pad the ranks. Every rank must call it."""
+        """Each key's first value for each image, in image order. Every rank must call it."""
         ledgers: list[Any] = [self._entries]
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             ledgers = [None] * torch.distributed.get_world_size()

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+from PIL import Image
 from torch import Tensor
 
 from blindside.attacks import Attack, Task
@@ -66,7 +67,7 @@ def test_generator_beats_the_control_on_its_surrogate(images, unet, surrogate, v
     assert "same-images" in printed
     assert "one seed" in printed
     assert "ASR" not in printed
-    assert (tmp_path / "examples.png").is_file()
+    assert Image.open(tmp_path / "examples.png").width == 4 + 8 * 164
 
 
 def test_rates_follow_from_the_per_image_predictions(images, cgnc, surrogate, tmp_path):
