@@ -10,7 +10,7 @@ from blindside.errors import InputError
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 IMAGE_SIZE = 32
-VICTIMS = {"resnet18": "torchvision:resnet18", "regnet": "torchvision:regnet_x_400mf"}
+VICTIMS = {"resnet18": "torchvision:resnet18", "regnet": "timm:regnetx_002"}
 CLIP, TEXT_ENCODER = "clip:RN50", "clip:ViT-B-16"
 EPOCHS = {"victim": 12, "gentle-margin": 6, "mfclip-generator": 6, "cgnc": 16, "cgnc-masked": 3}
 
