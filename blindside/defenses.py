@@ -76,19 +76,23 @@ class Gaussian(Defense):
         return F.conv2d(images, kernel, padding="same", groups=3).clamp(0, 1)
 
 
-class Median(Defense):
-    """Each channel's median over a window, with reflected borders.
-
-    Args:
-        size: The window's odd side.
-    """
+class _Window(Defense):
+    """A filter whose only setting is its window."""
 
     def __init__(self, size: int = 3) -> None:
         self.size = _require_odd(size)
 
     @property
     def name(self) -> str:
-        return f"median-{self.size}"
+        return f"{super().name}-{self.size}"
+
+
+class Median(_Window):
+    """Each channel's median over a window, with reflected borders.
+
+    Args:
+        size: The window's odd side.
+    """
 
     def __call__(self, images: Tensor) -> Tensor:
         if self.size // 2 >= min(images.shape[-2:]):
@@ -99,19 +103,12 @@ class Median(Defense):
         return torch.stack([image.flatten(-2).median(-1).values for image in windows])
 
 
-class Average(Defense):
+class Average(_Window):
     """Each channel's mean over a window, with zero padding.
 
     Args:
         size: The window's odd side.
     """
-
-    def __init__(self, size: int = 3) -> None:
-        self.size = _require_odd(size)
-
-    @property
-    def name(self) -> str:
-        return f"average-{self.size}"
 
     def __call__(self, images: Tensor) -> Tensor:
         return F.avg_pool2d(images, self.size, stride=1, padding=self.size // 2)

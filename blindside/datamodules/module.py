@@ -16,6 +16,7 @@ from blindside.datamodules.framing import CentreCrop, RandomCrop
 from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_order
 from blindside.datamodules.selection import Selection
 from blindside.errors import InputError
+from blindside.seeds import run_seed
 
 
 class ImageDataModule(LightningDataModule):
@@ -139,8 +140,7 @@ class ImageDataModule(LightningDataModule):
         self._check(self.validation if stage in ("fit", "validate") else self.scored)
 
     def train_dataloader(self) -> Loader:
-        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
-        orders = Shuffled(len(self.training), self.batch_size, self._rank, self._world, seed)
+        orders = Shuffled(len(self.training), self.batch_size, self._rank, self._world, run_seed())
         return self._loader(Batches(self.training, self._augment), orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:

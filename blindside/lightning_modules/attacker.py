@@ -12,12 +12,12 @@ from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
 from blindside.classes import find_class, name_key
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
-from blindside.lightning_modules.seeds import seed_for
 from blindside.models import Classifier, load_generator
 from blindside.models.generators.targets import Wanted, choose_targets
 from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.surrogates import Encoder
 from blindside.objectives import Goal
+from blindside.seeds import seed_for
 
 
 @dataclass

@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.ledger import Ledger
-from blindside.lightning_modules.seeds import run_seed, seed_for
 from blindside.models import Classifier
 from blindside.models.probe import probe
 from blindside.models.provenance import Parent, Provenance
+from blindside.seeds import run_seed, seed_for
 
 
 class Training(LightningModule, ABC):

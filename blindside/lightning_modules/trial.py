@@ -11,9 +11,9 @@ from blindside.attacks import Noise
 from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import Attacker
-from blindside.lightning_modules.seeds import run_seed
 from blindside.models import Classifier, normalization
 from blindside.records import Record
+from blindside.seeds import run_seed
 from blindside.threat import levels
 
 
