@@ -10,8 +10,12 @@ from blindside.errors import InputError
 
 COMMANDS = {
     "demo": "Rehearse both methods end to end on handwritten digits.",
+    "audit": "Measure how your own classifier stands up to transfer attacks.",
     "fit": "Train a victim, a surrogate or a generator.",
     "test": "Score an attack on victims, beside the noise control.",
+    "report": "Turn run folders into one HTML report, with its tables and figures.",
+    "grid": "Run all the jobs behind a table, locally or on SLURM.",
+    "download": "Fetch pretrained weights, so that later runs need no network.",
     "generate": "Write an adversarial version of each image in a folder.",
     "convert": "Turn a published checkpoint into a weight file.",
     "data": "Say what a dataset's folder holds.",
@@ -43,7 +47,7 @@ def _dispatch(argv: list[str]) -> None:
     name = parser.parse_args(argv[:1]).command
 
     if name in ("fit", "test"):
-        from blindside.commands.fit_test import run
+        from blindside.runner.lightning_cli import run
 
         run(argv)
         return

@@ -22,17 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.commands import fit_test
     from blindside.lightning_modules import Evaluation
     from blindside.records import Record
     from blindside.reporting.results import write_results
+    from blindside.runner import lightning_cli
 
     out = args.out.expanduser()
     if (out / "results.csv").exists() and not (out / "digits").is_dir():
         raise InputError(f"{out} holds the results of another run: choose another --out")
     _write_digits(out / "digits")
 
-    def command(kind: str, config: str, stage: str, options: dict[str, object]) -> fit_test.BlindsideCLI:
+    def command(kind: str, config: str, stage: str, options: dict[str, object]) -> lightning_cli.BlindsideCLI:
         options = {
             "data.root": out / "digits",
             "data.image_size": IMAGE_SIZE,
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
             *(f"--{key}={value}" for key, value in options.items()),
         ]
         print(f"\n$ blindside {shlex.join(argv)}", flush=True)
-        return fit_test.run(argv)
+        return lightning_cli.run(argv)
 
     def fit(recipe: str, stage: str, **model: object) -> str:
         options = {f"model.{key}": value for key, value in model.items()}

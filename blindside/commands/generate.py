@@ -37,13 +37,13 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from blindside.attacks import GeneratorAttack, Task
-    from blindside.commands.imports import import_modules
     from blindside.datamodules.images import find_images, read_image
     from blindside.files import replacing
     from blindside.memory import reuse_freed_memory
     from blindside.models import load_generator
     from blindside.objectives import Goal
     from blindside.precision import autocast, device_type, fastest_precision
+    from blindside.runner.imports import import_modules
     from blindside.threat import parse_eps, to_bytes
 
     import_modules(args.modules)

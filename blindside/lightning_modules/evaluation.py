@@ -41,6 +41,7 @@ class Evaluation(LightningModule):
         normalization: Normalization = "own",
         min_clean_accuracy: float | None = None,
         allow_overlap: bool = False,
+        method: str | None = None,
     ) -> None:
         """Score one attack, beside the noise control.
 
@@ -57,6 +58,7 @@ class Evaluation(LightningModule):
             normalization: Each victim's own mean and std, or ImageNet's for all, as CGNC published.
             min_clean_accuracy: Stop if a victim's is below this percentage; by default, if near chance.
             allow_overlap: Score a victim on images that it was trained on.
+            method: The attack's name in reports. Runs that share it and differ in seed are repeats.
         """
         super().__init__()
         self.budgets = list(dict.fromkeys(map(parse_eps, eps if isinstance(eps, list) else [eps])))
@@ -90,6 +92,7 @@ class Evaluation(LightningModule):
         self.labels: Labels = labels
         self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
+        self.method = method
         self._specs = victims, surrogate
         self.ledger = Ledger()
         self.records: list[Record] = []
@@ -118,6 +121,7 @@ class Evaluation(LightningModule):
         self.trials = self._plan(surrogate, victims)
         self.classes = self.trials[0].attacker.classes
         for trial in self.trials:
+            trial.attacker.details["method"] = self.method
             for victim in trial.victims if self.classes else ():
                 victim.align(self.classes, data.image_size)
                 if not self.allow_overlap and not trial.attacker.knows(victim):

@@ -5,7 +5,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from blindside.commands.fit_test import run
 from blindside.lightning_modules.health import collapse
 from blindside.lightning_modules.masked import patch_mask
 from blindside.lightning_modules.views import make_view
@@ -13,6 +12,7 @@ from blindside.models import Generator, load_classifier, load_generator
 from blindside.models.generators import Targets
 from blindside.models.provenance import hash_weights
 from blindside.objectives import CrossEntropy
+from blindside.runner.lightning_cli import run
 from tests import toys
 from tests.toys import fit, read_csv
 

@@ -7,9 +7,9 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from blindside.commands.fit_test import run
 from blindside.errors import InputError
 from blindside.models import load_classifier, load_generator
+from blindside.runner.lightning_cli import run
 from tests import toys
 
 

@@ -14,14 +14,14 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 
 from blindside import callbacks
 from blindside.callbacks.wandb_run import finish_run, wandb_defaults
-from blindside.commands.image_size import default_image_size
-from blindside.commands.imports import import_modules
-from blindside.commands.parsing import Parser, resolve_configs
 from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError, first_line
 from blindside.lightning_modules import Evaluation, Training
 from blindside.memory import reuse_freed_memory
 from blindside.precision import Precision, device_type, fastest_precision
+from blindside.runner.image_size import default_image_size
+from blindside.runner.imports import import_modules
+from blindside.runner.parsing import Parser, resolve_configs
 
 TRAINER_DEFAULTS = {
     "devices": 1,
