@@ -1,10 +1,11 @@
 from blindside.cli import main
-from blindside.commands import demo, fit_test
+from blindside.commands import demo
+from blindside.runner import lightning_cli
 from tests.toys import read_csv
 
 
 def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkeypatch):
-    run = fit_test.run
+    run = lightning_cli.run
 
     def run_tiny(argv):
         options = ["--data.val_limit=16", "--data.test_limit=20", "--data.workers=0"]
@@ -13,7 +14,7 @@ def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkey
         options += ["--model.network.embedding_dim=16"] if "recipes/small/cgnc" in argv else []
         return run(argv + options)
 
-    monkeypatch.setattr(fit_test, "run", run_tiny)
+    monkeypatch.setattr(lightning_cli, "run", run_tiny)
     monkeypatch.setattr(demo, "EPOCHS", dict.fromkeys(demo.EPOCHS, 1))
     monkeypatch.setattr(demo, "VICTIMS", {"a": "timm:test_resnet", "b": "timm:test_convnext"})
     monkeypatch.setattr(demo, "CLIP", clips["resnet"])
