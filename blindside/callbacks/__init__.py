@@ -1,7 +1,20 @@
 """What a run writes: its configuration, checkpoint, weights, results and previews."""
 
-from blindside.callbacks.checkpoints import AtomicCheckpointIO, LastCheckpoint
+from blindside.callbacks.checkpoints import AtomicCheckpointIO, LastCheckpoint, ScoreCheckpoint
 from blindside.callbacks.outputs import ExportWeights, Previews, WriteResults
+from blindside.callbacks.run_card import RunCard
 from blindside.callbacks.run_folder import RunFolder
+from blindside.callbacks.wandb_run import WandbMirror, finishing
 
-__all__ = ["AtomicCheckpointIO", "ExportWeights", "LastCheckpoint", "Previews", "RunFolder", "WriteResults"]
+__all__ = [
+    "AtomicCheckpointIO",
+    "ExportWeights",
+    "LastCheckpoint",
+    "Previews",
+    "RunCard",
+    "RunFolder",
+    "ScoreCheckpoint",
+    "WandbMirror",
+    "WriteResults",
+    "finishing",
+]

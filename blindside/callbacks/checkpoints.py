@@ -1,27 +1,110 @@
-"""`last.ckpt`, which exists only to resume its own run."""
+"""`last.ckpt`, which exists only to resume its own run: a training's state, or the scores of a test."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
 
+from blindside.callbacks.preemption import Preemptible
 from blindside.errors import InputError, first_line
 from blindside.files import replacing
+from blindside.lightning_modules import Evaluation
+
+MINUTES = 5.0
+EPOCH_SAVE_SHARE = 0.05  # of the time; epochs that are too short for it go unsaved
 
 
-class LastCheckpoint(ModelCheckpoint):
-    """Saves at the end of every epoch. Lightning's `save_last` lags behind, and numbers its files."""
+class LastCheckpoint(Preemptible, Checkpoint):
+    """Saves a training at the ends of epochs, every few minutes, and on a signal."""
 
-    def __init__(self, run_dir: Path) -> None:
-        super().__init__(run_dir, "last", enable_version_counter=False, save_on_train_epoch_end=True)
+    def __init__(self, run_dir: Path, minutes: float = MINUTES) -> None:
+        super().__init__(run_dir / "last.ckpt", minutes)
+
+    def save(self, trainer: Trainer) -> None:
+        try:
+            trainer.save_checkpoint(self.path, weights_only=False)
+        except InputError:
+            trainer.strategy.barrier()  # where the other ranks are
+            raise
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.listen(trainer)
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        # Resumed from an epoch's last batch, Lightning skips an epoch. Accumulated gradients are not saved.
+        stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        if stepped and not trainer.is_last_batch and not _stopping(trainer) and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self.checkpoint(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        cheap = self.save_seconds <= EPOCH_SAVE_SHARE * (time.monotonic() - self.saved_at)
+        last = _stopping(trainer) or trainer.current_epoch + 1 == trainer.max_epochs
+        if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self.checkpoint(trainer, wanted=cheap or last)
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        # Under `max_steps`, Lightning would end the saved epoch a second time, and so skip one's data.
+        loop = checkpoint["loops"]["fit_loop"]
+        epochs, batches = loop["epoch_progress"], loop["epoch_loop.batch_progress"]
+        if trainer.max_steps > 0 and epochs["current"]["processed"] > epochs["current"]["completed"]:
+            for counts in epochs.values():
+                counts["completed"] += 1
+            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+
+
+def _stopping(trainer: Trainer) -> bool:
+    return trainer.should_stop or trainer.global_step == trainer.max_steps
+
+
+class ScoreCheckpoint(Preemptible):
+    """Saves a test's scores so far. A resumed test leaves out the batches that have theirs."""
+
+    def __init__(self, run_dir: Path, minutes: float = MINUTES) -> None:
+        super().__init__(run_dir / "last.ckpt", minutes)
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        assert isinstance(pl_module, Evaluation)
+        self.evaluation = pl_module
+        if self.path.is_file():
+            pl_module.resume(AtomicCheckpointIO().load_checkpoint(self.path))
+
+    def save(self, trainer: Trainer) -> None:
+        progress = self.evaluation.progress()
+        if trainer.is_global_zero:
+            AtomicCheckpointIO().save_checkpoint(progress, self.path)
+
+    def on_test_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, *batch: Any, **_: Any
+    ) -> None:
+        # Before a batch, so that a saved test always has one left.
+        if self.saved_at:
+            self.checkpoint(trainer)
+        else:
+            self.listen(trainer)
+
+    @rank_zero_only
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self.path.unlink(missing_ok=True)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning moves a checkpoint in from the temp folder, so a failed copy destroys the previous one."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        weights = checkpoint.get("state_dict", {}).values()
+        if not all(weight.isfinite().all() for weight in weights):
+            raise InputError(
+                f"the weights are no longer finite, so {path} stays as it is: lower the learning rate"
+            )
         try:
             with replacing(Path(path)) as scratch:
                 torch.save(checkpoint, scratch)

@@ -7,17 +7,17 @@ from typing import Any
 
 import yaml
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-from blindside.callbacks.wandb_run import remember_run
 from blindside.errors import InputError
 from blindside.files import replacing
 
 PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv", "predictions.csv")
+SHOWN = 6
 # Where and how a run executes may change between its launches; what it computes may not.
 OPERATIONAL = (
-    *("run_dir", "ckpt_path", "import", "data.workers", "data.download", "model.init_args.compile"),
+    *("run_dir", "ckpt_path", "import", "checkpoint_minutes", "data.workers", "data.download"),
+    "model.init_args.compile",
     *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy", "trainer.profiler"),
     *(
         "trainer.logger",
@@ -46,21 +46,12 @@ class RunFolder(Callback):
     def _require_own(self) -> None:
         if self.file.is_file():
             try:
-                there = dict(_flatten(yaml.safe_load(self.file.read_bytes())))
+                there = yaml.safe_load(self.file.read_bytes())
             except yaml.YAMLError:
                 raise InputError(
                     f"{self.file} is not a run's configuration: choose a new --run_dir"
                 ) from None
-            here = dict(_flatten(yaml.safe_load(self.config)))
-            changed = [
-                key
-                for key in here | there
-                if there.get(key) != here.get(key) and not key.startswith(self.ignored)
-            ]
-            if changed:
-                shown = "; ".join(
-                    f"{key} is {there.get(key)} there, {here.get(key)} here" for key in changed[:3]
-                )
+            if shown := differences(there, yaml.safe_load(self.config), self.ignored):
                 raise InputError(
                     f"{self.run_dir} holds another configuration ({shown}): choose a new --run_dir"
                 )
@@ -77,10 +68,6 @@ class RunFolder(Callback):
             with replacing(self.file) as scratch:
                 scratch.write_text(self.config, encoding="utf-8")
             self.claimed = True
-        for logger in trainer.loggers:
-            if isinstance(logger, WandbLogger):
-                logger.log_hyperparams(yaml.safe_load(self.config))
-                remember_run(logger, self.run_dir)
 
     on_test_start = on_fit_start
 
@@ -89,6 +76,14 @@ class RunFolder(Callback):
         # A run that failed with nothing to keep must not block its own corrected command.
         if self.claimed and not self._products():
             self.file.unlink(missing_ok=True)
+
+
+def differences(stored: Any, given: Any, ignored: tuple[str, ...] = ()) -> str:
+    """The settings in which two configurations differ, in words; empty if there are none."""
+    there, here = dict(_flatten(stored)), dict(_flatten(given))
+    changed = [key for key in here | there if there.get(key) != here.get(key) and not key.startswith(ignored)]
+    shown = [f"{key} is {there.get(key)} there, {here.get(key)} here" for key in changed[:SHOWN]]
+    return "; ".join(shown) + (f"; and {len(changed) - SHOWN} more" if changed[SHOWN:] else "")
 
 
 def _flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,31 +1,104 @@
-"""A W&B run that lives in its run folder."""
+"""Weights & Biases: a run that lives in its run folder, and gets what the folder gets."""
 
+import hashlib
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-
-def wandb_defaults(run_dir: Path) -> dict[str, Any]:
-    """`WandbLogger` arguments under which the same command continues the same W&B run."""
-    os.environ.setdefault("WANDB_DATA_DIR", str(run_dir.resolve() / "wandb"))  # tables are staged there
-    id_file = run_dir / "wandb" / "id"
-    run_id = id_file.read_text() if id_file.is_file() else uuid.uuid4().hex[:12]
-    return {"save_dir": str(run_dir), "name": run_dir.resolve().name, "id": run_id}
+from blindside.lightning_modules import Evaluation
+from blindside.records import COLUMNS, RATES, Record
 
 
-@rank_zero_only
-def remember_run(logger: WandbLogger, run_dir: Path) -> None:
-    id_file = run_dir / "wandb" / "id"
-    id_file.parent.mkdir(exist_ok=True)
-    id_file.write_text(logger.experiment.id)
+def wandb_defaults(run_dir: Path, job: str, experiment: Path | None = None) -> dict[str, Any]:
+    """`WandbLogger` arguments under which the same command continues the same W&B run.
+
+    The runs in one `experiment` folder, by default the run's parent, form a group.
+    """
+    folder = run_dir.resolve()
+    experiment = experiment.resolve() if experiment else folder.parent
+    os.environ.setdefault("WANDB_DATA_DIR", str(folder / "wandb"))  # tables and artefacts are staged there
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it reports its own crashes even when offline
+    id_file = folder / "wandb" / "id"
+    group = f"{experiment.name}-{hashlib.sha256(os.fsencode(experiment)).hexdigest()[:6]}"
+    return {
+        "save_dir": str(run_dir),
+        "name": folder.name,
+        "id": (id_file.is_file() and id_file.read_text()) or uuid.uuid4().hex[:12],
+        "group": os.environ.get("WANDB_RUN_GROUP", group),
+        "job_type": job,
+    }
 
 
-def finish_run() -> None:
-    """Lightning never does, so a second run in this process would log into the first."""
-    import wandb
+class WandbMirror(Callback):
+    """Sends the configuration, previews, results and weights. It follows the callbacks that write them."""
 
-    wandb.finish()
+    def __init__(self, logger: WandbLogger, run_dir: Path, config: str) -> None:
+        self.logger, self.run_dir, self.config = logger, run_dir, config
+
+    @rank_zero_only
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.logger.log_hyperparams(yaml.safe_load(self.config))
+        id_file = self.run_dir / "wandb" / "id"
+        id_file.parent.mkdir(parents=True, exist_ok=True)
+        id_file.write_text(self.logger.experiment.id)
+
+    on_test_start = on_fit_start
+
+    @rank_zero_only
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if (picture := self.run_dir / "examples.png").is_file() and not trainer.sanity_checking:
+            self.logger.log_image("examples", [str(picture)], step=trainer.global_step)
+
+    @rank_zero_only
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.add_artefact("model", "weights.safetensors")
+
+    @rank_zero_only
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Evaluation)
+        self.on_validation_end(trainer, pl_module)
+        self._log_results(pl_module.records)
+        self.add_artefact("results", "results.csv", "predictions.csv")
+
+    def _log_results(self, records: list[Record]) -> None:
+        rows = [record.row() for record in records]
+        self.logger.log_table("results", list(COLUMNS), [list(row.values()) for row in rows])
+        if targeted := [row for row in rows if row["target"] is not None]:
+            columns = ["target_name", "attack", "method", "victim", "defense", "eps", "white_box", RATES[-1]]
+            self.logger.log_table("per_target", columns, [[row[key] for key in columns] for row in targeted])
+
+    def add_artefact(self, kind: str, *names: str) -> None:
+        import wandb
+
+        if files := [self.run_dir / name for name in names if (self.run_dir / name).is_file()]:
+            artefact = wandb.Artifact(f"{kind}-{self.logger.experiment.id}", kind)
+            for file in files:
+                artefact.add_file(str(file), skip_cache=True)
+            self.logger.experiment.log_artifact(artefact)
+
+    def add_report(self, page: Path) -> None:
+        import wandb
+
+        self.logger.experiment.log({"report": wandb.Html(page.read_text("utf-8"), inject=False)})
+
+
+@contextmanager
+def finishing(mirrors: list[WandbMirror]) -> Iterator[None]:
+    """End the W&B run. Lightning never does, so a second run in this process would log into the first."""
+    status = 1
+    try:
+        yield
+        status = 0
+    finally:
+        if mirrors:
+            import wandb
+
+            wandb.finish(status)

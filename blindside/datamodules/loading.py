@@ -39,6 +39,7 @@ class Shuffled(Sampler[Order]):
     rank: int
     world: int
     seed: int
+    resumed: tuple[int, int] = (0, 0)  # an epoch, and how many of its batches an earlier launch trained on
     epoch: int = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -52,13 +53,14 @@ class Shuffled(Sampler[Order]):
         order = np.random.default_rng(seed).permutation(self.count)
         if self.count < self.batch_size:
             order = np.resize(order, self.count + -self.count % self.world)
-        for batch in order[: len(self) * self.batch_size].reshape(len(self), -1):
+        done = self.resumed[1] if self.epoch == self.resumed[0] else 0
+        for batch in order[: len(self) * self.batch_size].reshape(len(self), -1)[done:]:
             yield Order(batch[self.rank :: self.world].tolist(), seed)
 
 
-def in_order(count: int, batch_size: int, rank: int, world: int) -> list[Order]:
+def in_order(count: int, batch_size: int, rank: int, world: int, first: int = 0) -> list[Order]:
     """This rank's turns at the batches that one process would form. A rank left short repeats the last."""
-    starts = list(range(0, count, batch_size))
+    starts = list(range(first, count, batch_size))
     starts += starts[-1:] * (-len(starts) % world)
     return [Order(list(range(start, min(start + batch_size, count)))) for start in starts[rank::world]]
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from lightning.pytorch import LightningDataModule
@@ -17,6 +17,7 @@ from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_o
 from blindside.datamodules.selection import Selection
 from blindside.errors import InputError
 from blindside.seeds import run_seed
+from blindside.signals import leave_stopping_to_parent
 
 
 class ImageDataModule(LightningDataModule):
@@ -88,6 +89,8 @@ class ImageDataModule(LightningDataModule):
         self._source = find_dataset(dataset)
         self._frame = CentreCrop(image_size, framing or self._source.framing)
         self._augment = RandomCrop(image_size, min_crop_area, flip) if augment else None
+        self.already_scored = 0  # images, from the first, that an earlier launch of this test has scored
+        self._resumed = (0, 0)
         self._checked: set[str] = set()
 
     @cached_property
@@ -140,14 +143,25 @@ class ImageDataModule(LightningDataModule):
         self._check(self.validation if stage in ("fit", "validate") else self.scored)
 
     def train_dataloader(self) -> Loader:
-        orders = Shuffled(len(self.training), self.batch_size, self._rank, self._world, run_seed())
+        orders = Shuffled(
+            len(self.training), self.batch_size, self._rank, self._world, run_seed(), self._resumed
+        )
         return self._loader(Batches(self.training, self._augment), orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:
         return self._in_order(self.validation) if len(self.validation) else []
 
     def test_dataloader(self) -> Loader:
-        return self._in_order(self.scored)
+        return self._in_order(self.scored, self.already_scored)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Lightning resumes its counters in the middle of an epoch, but the loader from its beginning."""
+        assert self.trainer
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current.processed
+        return {"epoch": self.trainer.current_epoch, "batches": batches}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._resumed = state_dict["epoch"], state_dict["batches"]
 
     @property
     def _rank(self) -> int:
@@ -180,9 +194,9 @@ class ImageDataModule(LightningDataModule):
             raise InputError(faults[0] + more)
         self._checked.add(selection.name)
 
-    def _in_order(self, selection: Selection) -> Loader:
+    def _in_order(self, selection: Selection, first: int = 0) -> Loader:
         return self._loader(
-            Batches(selection), in_order(len(selection), self.batch_size, self._rank, self._world)
+            Batches(selection), in_order(len(selection), self.batch_size, self._rank, self._world, first)
         )
 
     def _loader(self, batches: Batches, orders: Iterable[Order]) -> Loader:
@@ -196,6 +210,7 @@ class ImageDataModule(LightningDataModule):
             batch_size=None,
             sampler=orders,
             num_workers=workers,
+            worker_init_fn=leave_stopping_to_parent,
             persistent_workers=workers > 0,
             pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
             generator=torch.Generator(),  # or starting an epoch would draw from the global one

@@ -74,7 +74,7 @@ def from_attack(
                     f"attack {attack.name} needs classes, and {member.spec} has none: use attacks/ags"
                 )
         attack.check(surrogate, targeted=wanted is not None)
-    attacker = Attacker(attack, data.classes, known=[Parent(member.spec, member.hash) for member in members])
+    attacker = Attacker(attack, data.classes, known=[member.as_parent for member in members])
     if wanted is not None:
         attacker.classes = data.classes or classes or (surrogate.classes if surrogate else ())
         if not attacker.classes:
@@ -99,7 +99,7 @@ def from_generator(
     """`surrogate` is optional. It names the training model of a converted generator, whose card cannot."""
     generator = load_generator(file)
     origin = generator.provenance
-    named = [Parent(member.spec, member.hash) for member in surrogate.members] if surrogate else []
+    named = [member.as_parent for member in surrogate.members] if surrogate else []
     if origin.surrogates and not {parent.hash for parent in named} <= {
         parent.hash for parent in origin.surrogates
     }:

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import partial
 from itertools import product
+from typing import Any
 
 import torch
 from lightning import LightningModule
@@ -16,7 +17,7 @@ from blindside.defenses import Defense
 from blindside.errors import InputError
 from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import from_attack, from_generator
-from blindside.lightning_modules.ledger import Ledger
+from blindside.lightning_modules.ledger import Ledger, spread
 from blindside.lightning_modules.trial import Trial
 from blindside.models import Classifier, Model, Spec, load_classifier
 from blindside.models.generators.targets import Wanted
@@ -25,6 +26,8 @@ from blindside.models.probe import probe
 from blindside.precision import float32
 from blindside.records import Examples, Record
 from blindside.threat import DEFAULT_EPS, parse_eps
+
+SHOWN_TARGETS = 3
 
 
 class Evaluation(LightningModule):
@@ -96,11 +99,21 @@ class Evaluation(LightningModule):
         self._specs = victims, surrogate
         self.ledger = Ledger()
         self.records: list[Record] = []
-        self.examples: Examples | None = None
+        self.gallery: dict[int, Examples] = {}  # by the number of the record that scored them
+        self._resumed_inputs: set[str] | None = None
 
     @property
     def data(self) -> ImageDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def shown(self) -> Tensor:
+        """The indices of the images that go into the gallery."""
+        return spread(len(self.data.scored))
+
+    @property
+    def examples(self) -> Examples | None:
+        return next(iter(self.gallery.values()), None)
 
     def setup(self, stage: str) -> None:
         if self.trainer.test_loop.inference_mode:
@@ -130,6 +143,8 @@ class Evaluation(LightningModule):
             self.trials.append(self.trials[0].control(len(self.trials), victims))
         self.victims = victims
         self.models = nn.ModuleList(models)  # so that Lightning moves them
+        if self._resumed_inputs not in (None, self.inputs):
+            raise InputError("the weights or images changed since this run began: choose a new --run_dir")
 
     def _plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
         if self.attack is None:
@@ -150,7 +165,24 @@ class Evaluation(LightningModule):
         hashes |= {model.hash for attacker in attackers for model in attacker.known}
         return hashes | {attacker.details.get("generator_hash", "") for attacker in attackers}
 
+    def progress(self) -> dict[str, Any]:
+        """All that has been scored so far, for `resume`. Every rank must call it."""
+        entries = {key: list(map(torch.from_numpy, entry)) for key, entry in self.ledger.gather().items()}
+        return {"inputs": sorted(self.inputs), "ledger": entries}
+
+    def resume(self, progress: dict[str, Any]) -> None:
+        """Call it before `setup`. Ranks take turns at the batches, so the first images are done."""
+        self._resumed_inputs = set(progress["inputs"])
+        for key, (indices, values) in progress["ledger"].items():
+            self.ledger.add(key, indices, values)
+            self.data.already_scored = max(self.data.already_scored, len(indices))
+
     def on_test_start(self) -> None:
+        if done := self.data.already_scored:
+            self.print(
+                f"Resuming from step {done // self.data.batch_size}: {done} images are scored", flush=True
+            )
+            return
         for victim in self.victims:
             if 2 * min(victim.preprocessing.size or [self.data.image_size]) <= self.data.image_size:
                 rank_zero_warn(
@@ -172,8 +204,8 @@ class Evaluation(LightningModule):
                 key = trial.number, eps, target
                 self._score(key, adversarial, batch.indices, trial.victims)
                 self.ledger.add(key, batch.indices, measures.per_image(cost, batch.images, adversarial))
-                # The ledger keeps an image's first entry: the first attack, budget and target.
-                self.ledger.add_examples(batch, adversarial, len(self.data.scored))
+                if eps == self.budgets[0] and target in (None, *attacker.targets[:SHOWN_TARGETS]):
+                    self.ledger.add_examples(("examples", key), batch, adversarial, self.shown)
 
     @torch.no_grad()
     def _score(self, key: object, images: Tensor, indices: Tensor, victims: list[Classifier]) -> None:
@@ -192,12 +224,12 @@ class Evaluation(LightningModule):
             raise InputError(
                 "only part of the split was scored: to score fewer images, use --data.test_limit"
             )
-        self.examples = Examples(*seen["examples"].swapaxes(0, 1))
-        self.records = [
-            record
-            for trial in self.trials
-            for record in trial.records(seen, self.data, self.budgets, self.defenses)
-        ]
+        self.records, self.gallery = [], {}
+        for trial in self.trials:
+            for key, record in trial.records(seen, self.data, self.budgets, self.defenses):
+                if (pairs := seen.pop(("examples", key), None)) is not None:
+                    self.gallery[len(self.records)] = Examples(*pairs.swapaxes(0, 1))
+                self.records.append(record)
 
 
 def _name_apart(victims: list[Classifier]) -> None:

@@ -13,11 +13,11 @@ from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.health import collapse
+from blindside.lightning_modules.ledger import spread
 from blindside.lightning_modules.training import Training
 from blindside.lightning_modules.views import View, make_view
 from blindside.models import Classifier, Generator, Spec, load_classifier
 from blindside.models.generators.targets import TEXT_ENCODER, Wanted, aim
-from blindside.models.provenance import Parent
 from blindside.models.weights import save_generator
 from blindside.objectives import CrossEntropy, Goal, Objective
 from blindside.records import Counts, Examples
@@ -73,12 +73,14 @@ class GeneratorTraining(Training):
     def surrogate(self) -> Classifier:
         return self._surrogate[0]
 
+    @property
+    def trained(self) -> nn.Module:
+        return self.generator
+
     def build(self, data: ImageDataModule) -> list[nn.Module]:
         self._surrogate = [load_classifier(self.surrogate, data.classes)]
         for number, member in enumerate(self.surrogate.members):
-            self.parents[f"surrogate {number + 1}" if number else "surrogate"] = Parent(
-                member.spec, member.hash
-            )
+            self.parents[f"surrogate {number + 1}" if number else "surrogate"] = member.as_parent
             self.inherited.append(member.provenance)
         self.choose_goal(data)
         self.objective.check(self.surrogate, targeted=self.generator.targets is not None)
@@ -130,7 +132,7 @@ class GeneratorTraining(Training):
         self.ledger.add("clean", batch.indices, self.surrogate(batch.images).argmax(1))
         self.ledger.add("adversarial", batch.indices, self.surrogate(adversarial).argmax(1))
         self.ledger.add("levels", batch.indices, (adversarial - batch.images).abs().mean((1, 2, 3)) * 255)
-        self.ledger.add_examples(batch, adversarial, len(self.data.validation))
+        self.ledger.add_examples("examples", batch, adversarial, spread(len(self.data.validation)))
         if batch_idx == 0:
             fault = collapse(self.generator, batch.images[:8])
             self.report({"collapsed": float(fault is not None)})

@@ -12,30 +12,43 @@ from torch import Tensor
 from blindside.datamodules import Batch
 from blindside.threat import to_bytes
 
+Entry = tuple[NDArray[Any], NDArray[Any]]  # images' indices, and their values
+
 
 class Ledger:
     def __init__(self) -> None:
-        self._entries: dict[Hashable, list[tuple[NDArray[Any], NDArray[Any]]]] = defaultdict(list)
+        self._entries: dict[Hashable, list[Entry]] = defaultdict(list)
 
     def add(self, key: Hashable, indices: Tensor, values: Tensor) -> None:
         self._entries[key].append((indices.cpu().numpy().copy(), values.detach().cpu().numpy().copy()))
 
-    def add_examples(self, batch: Batch, adversarial: Tensor, total: int) -> None:
-        """Keep this batch's share of eight images spread over all `total`, under the key `examples`."""
-        chosen = torch.isin(batch.indices, torch.linspace(0, total - 1, 8).round().to(batch.indices))
+    def add_examples(self, key: Hashable, batch: Batch, adversarial: Tensor, shown: Tensor) -> None:
+        """Keep the clean and adversarial pixels of this batch's share of the `shown` indices."""
+        chosen = torch.isin(batch.indices, shown.to(batch.indices))
         pairs = torch.stack([batch.images[chosen], adversarial[chosen]], 1)
-        self.add("examples", batch.indices[chosen], to_bytes(pairs))
+        self.add(key, batch.indices[chosen], to_bytes(pairs))
 
-    def collect(self) -> dict[Any, NDArray[Any]]:
-        """Each key's first value for each image, in image order. Every rank must call it."""
+    def gather(self) -> dict[Any, Entry]:
+        """Each key's first value for each image so far, in image order. Every rank must call it."""
         ledgers: list[Any] = [self._entries]
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             ledgers = [None] * torch.distributed.get_world_size()
             torch.distributed.all_gather_object(ledgers, self._entries)
-        collected = {}
+        gathered = {}
         for key in self._entries:
             entries = [entry for ledger in ledgers for entry in ledger[key]]
             indices, values = map(np.concatenate, zip(*entries, strict=True))
-            collected[key] = values[np.unique(indices, return_index=True)[1]]
+            distinct, first = np.unique(indices, return_index=True)
+            gathered[key] = distinct, values[first]
+        return gathered
+
+    def collect(self) -> dict[Any, NDArray[Any]]:
+        """The gathered values. It empties the ledger."""
+        collected = {key: values for key, (_, values) in self.gather().items()}
         self._entries.clear()
         return collected
+
+
+def spread(total: int, count: int = 8) -> Tensor:
+    """Up to `count` indices, evenly spaced over `total`."""
+    return torch.linspace(0, total - 1, count).round().long().unique()

@@ -21,6 +21,10 @@ class SupervisedTraining(Training):
     def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
         """The classifier to train, and its architecture as the weight file will record it."""
 
+    @property
+    def trained(self) -> nn.Module:
+        return self.classifier.network
+
     def build(self, data: ImageDataModule) -> list[nn.Module]:
         if len(data.classes) < 2:
             raise InputError(

@@ -15,9 +15,11 @@ from torch import Tensor, nn
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.ledger import Ledger
+from blindside.lightning_modules.schedule import BudgetCosine
 from blindside.models import Classifier
 from blindside.models.probe import probe
 from blindside.models.provenance import Parent, Provenance
+from blindside.models.weights import read_provenance
 from blindside.seeds import run_seed, seed_for
 
 
@@ -32,6 +34,7 @@ class Training(LightningModule, ABC):
         Args:
             optimizer: Any torch optimiser, by class path; Adam by default.
             cosine_cycles: Equal cosine cycles down to zero, stepped once an epoch. 0 keeps the rate constant.
+                With `max_epochs: -1` they follow `max_steps` or `max_time`, whichever is further along.
             compile: Run the networks through `torch.compile`. It takes minutes to start.
         """
         super().__init__()
@@ -43,6 +46,7 @@ class Training(LightningModule, ABC):
         self.parents: dict[str, Parent] = {}
         self.inherited: list[Provenance] = []
         self.ledger = Ledger()
+        self.schedule: BudgetCosine | None = None
 
     @abstractmethod
     def build(self, data: ImageDataModule) -> list[nn.Module]:
@@ -54,6 +58,11 @@ class Training(LightningModule, ABC):
     @abstractmethod
     def export(self, path: Path) -> None:
         """Write the trained network as a weight file."""
+
+    @property
+    def trained(self) -> nn.Module:
+        """The network whose weights `export` writes."""
+        return self
 
     @property
     def data(self) -> ImageDataModule:
@@ -91,16 +100,22 @@ class Training(LightningModule, ABC):
         if not self.cosine_cycles:
             return optimizer
         if (self.trainer.max_epochs or 0) < 1:
-            raise InputError("a cosine schedule needs --trainer.max_epochs; or set --model.cosine_cycles 0")
+            self.schedule = BudgetCosine(self.trainer, optimizer, self.cosine_cycles)
+            return optimizer
         period = math.ceil((self.trainer.max_epochs or 1) / self.cosine_cycles)
         return [optimizer], [torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, period)]
 
     def on_train_start(self) -> None:
         if self.trainer.ckpt_path:
-            self.print(f"Resuming from step {self.global_step}")
+            self.print(f"Resuming from step {self.global_step}", flush=True)
+        self.train()  # Lightning keeps whatever mode it was handed
 
     def on_train_epoch_start(self) -> None:
-        self.train()  # Lightning keeps whatever mode it was handed
+        self.train()
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        if self.schedule:
+            self.schedule.update()
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         # Ranks draw different targets and masks, and a resumed run draws what the whole run would have.
@@ -125,11 +140,18 @@ class Training(LightningModule, ABC):
         checkpoint["inputs"] = self._inputs()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint.get("inputs", {})
+        self._require_inputs(checkpoint.get("inputs", {}))
+
+    def confirm_finished(self, weights: Path) -> None:
+        """Check that an earlier launch made `weights` from the models and images that this one would use."""
+        self.build(self.data)
+        if origin := read_provenance(weights):  # a stage of the user's may write another kind of file
+            hashes = {role: parent["hash"] for role, parent in origin["parents"].items()}
+            self._require_inputs(hashes | {"training data": origin["split_fingerprint"]})
+
+    def _require_inputs(self, saved: dict[str, str]) -> None:
         if changed := [role for role, value in self._inputs().items() if saved.get(role) != value]:
-            raise InputError(
-                f"cannot resume: the {changed[0]} changed since this run began; use a new run_dir"
-            )
+            raise InputError(f"the {changed[0]} changed since this run began: choose a new --run_dir")
 
     def _inputs(self) -> dict[str, str]:
         hashes = {role: parent.hash for role, parent in self.parents.items()}

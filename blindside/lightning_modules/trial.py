@@ -1,6 +1,6 @@
 """An attacker with the victims that its images are scored on, and the records that this gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -43,8 +43,8 @@ class Trial:
         data: ImageDataModule,
         budgets: Iterable[float],
         defenses: Iterable[str | None],
-    ) -> Iterator[Record]:
-        """`seen` is what the evaluation's ledger collected."""
+    ) -> Iterator[tuple[Hashable, Record]]:
+        """Each record, after the key of its images in `seen`, which the evaluation's ledger collected."""
         attacker, scored, fitted = self.attacker, data.scored, self.attacker.fitted_images
         used = [] if self.is_noise else attacker.known
         shared = attacker.details | fairness.describe_protocol(scored, fitted)
@@ -65,16 +65,19 @@ class Trial:
             for eps, defense, target in product(budgets, defenses, attacker.targets):
                 key = self.number, eps, None if self.is_noise else target
                 name = None if target is None else attacker.classes[target]
-                yield Record(
-                    attack=attacker.attack.name,
-                    surrogate=" + ".join(model.spec for model in used) or None,
-                    victim=victim.spec,
-                    defense=defense,
-                    eps=levels(eps),
-                    target=target,
-                    white_box=attacker.knows(victim),
-                    clean=seen["clean", defense, victim.spec],
-                    adversarial=seen[key, defense, victim.spec],
-                    labels=scored.labels if data.classes else None,
-                    details=details | {"target_name": name} | measures.summarise(seen[key]),
+                yield (
+                    key,
+                    Record(
+                        attack=attacker.attack.name,
+                        surrogate=" + ".join(model.spec for model in used) or None,
+                        victim=victim.spec,
+                        defense=defense,
+                        eps=levels(eps),
+                        target=target,
+                        white_box=attacker.knows(victim),
+                        clean=seen["clean", defense, victim.spec],
+                        adversarial=seen[key, defense, victim.spec],
+                        labels=scored.labels if data.classes else None,
+                        details=details | {"target_name": name} | measures.summarise(seen[key]),
+                    ),
                 )

@@ -83,13 +83,13 @@ def load_generator(path: str | Path) -> Generator:
     return generator.eval()
 
 
-def trained_size(path: Path) -> int | None:
-    """The image size in a weight file's card, from its header alone. Loading the file reports any fault."""
+def read_provenance(path: Path) -> Card:
+    """The provenance in a weight file's card, from its header alone. Loading the file reports any fault."""
     try:
         with safe_open(path, "pt") as file:
-            return json.loads(file.metadata()["blindside"])["provenance"]["image_size"]
+            return json.loads(file.metadata()["blindside"])["provenance"]
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
-        return None
+        return {}
 
 
 def _write(path: Path, network: nn.Module, card: Card, provenance: Provenance) -> None:

@@ -1,11 +1,13 @@
-"""`results.csv` and `predictions.csv`."""
+"""`results.csv`, `predictions.csv` and `gallery.npz`."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from blindside.files import replacing, write_csv
-from blindside.records import COLUMNS, Record
+from blindside.records import COLUMNS, Examples, Record
 
 PREDICTION_COLUMNS = ("row", "image", "label", "class", "clean_prediction", "adversarial_prediction")
 
@@ -16,6 +18,18 @@ def write_results(
     """`results.csv` goes last, so a folder that has one is complete."""
     _write(folder / "predictions.csv", PREDICTION_COLUMNS, _predictions(records, images, classes))
     _write(folder / "results.csv", COLUMNS, (record.row().values() for record in records))
+
+
+def write_gallery(folder: Path, indices: Sequence[int], examples: Mapping[int, Examples]) -> None:
+    """The images at `indices`, as they were scored in some rows of `results.csv`."""
+    with replacing(folder / "gallery.npz") as scratch, scratch.open("wb") as stream:
+        np.savez_compressed(
+            stream,
+            indices=indices,
+            rows=list(examples),
+            clean=next(iter(examples.values())).clean,
+            adversarial=np.stack([one.adversarial for one in examples.values()]),
+        )
 
 
 def read_inputs(folder: Path) -> set[str]:

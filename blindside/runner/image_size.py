@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from blindside.models.exported import load_exported
-from blindside.models.weights import trained_size
+from blindside.models.weights import read_provenance
 
 USUAL = 224
 
@@ -30,4 +30,4 @@ def _size(spec: Any) -> int | None:
     path = Path(spec).expanduser()
     if path.suffix.lower() in (".pt2", ".onnx") and path.is_file():
         return min(load_exported(path, spec).preprocessing.size or [0])
-    return trained_size(path) if path.suffix.lower() == ".safetensors" else None
+    return read_provenance(path).get("image_size") if path.suffix.lower() == ".safetensors" else None

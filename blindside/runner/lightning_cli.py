@@ -1,7 +1,10 @@
 """`blindside fit` and `blindside test`: LightningCLI, with defaults that keep results right and work safe."""
 
 import logging
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,15 +13,19 @@ from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.callbacks.progress import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from blindside import callbacks
-from blindside.callbacks.wandb_run import finish_run, wandb_defaults
+from blindside.callbacks.checkpoints import MINUTES
+from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError, first_line
 from blindside.lightning_modules import Evaluation, Training
 from blindside.memory import reuse_freed_memory
 from blindside.precision import Precision, device_type, fastest_precision
+from blindside.reporting.results import read_inputs
+from blindside.runner.cluster import slurm_plugins
 from blindside.runner.image_size import default_image_size
 from blindside.runner.imports import import_modules
 from blindside.runner.parsing import Parser, resolve_configs
@@ -39,6 +46,8 @@ EXPECTED = (
     "exists and is not empty",
     "smaller than the logging interval",
     "instantiate_classes",  # Lightning's own call into jsonargparse
+    "dataloader is not resumable",  # the datamodule resumes it
+    "`srun` command is available",
     "LeafSpec",  # and into torch
 )
 
@@ -59,6 +68,9 @@ class BlindsideCLI(LightningCLI):
         )
         parser.add_argument(
             "--import", type=list[str] | str, default=[], help="Modules that define generators."
+        )
+        parser.add_argument(
+            "--checkpoint_minutes", type=float, default=MINUTES, help="The longest time between two saves."
         )
         parser.set_defaults({"data.image_size": None})
 
@@ -82,17 +94,21 @@ class BlindsideCLI(LightningCLI):
             raise InputError(
                 "a checkpoint only resumes its own run: repeat that run's command, without --ckpt_path"
             )
+        if not settings.checkpoint_minutes >= 0:
+            raise InputError(f"checkpoint_minutes must be 0 or more, not {settings.checkpoint_minutes}")
+        self.checkpoint_minutes = settings.checkpoint_minutes
         unset = () if settings.trainer.precision else ("trainer.precision",)
         settings.trainer.precision = _precision(settings.trainer)
         if settings.data.image_size is None:
             settings.data.image_size = default_image_size(settings.model)
         config = self._parser(self.subcommand).dump(settings, skip_unset=False)
         self.folder = callbacks.RunFolder(self.run_dir, config, unset)
-        loggers = settings.trainer.logger
-        for logger in loggers if isinstance(loggers, list) else [loggers]:
+        self.plugins = [callbacks.AtomicCheckpointIO(), *slurm_plugins(settings.trainer)]
+        for logger in _as_list(settings.trainer.logger):
             if getattr(logger, "class_path", "").endswith(".WandbLogger"):
-                for name, value in wandb_defaults(self.run_dir).items():
-                    if logger.init_args[name] in (None, "."):
+                job = settings.model.get("class_path", "Evaluation").rpartition(".")[2]
+                for name, value in wandb_defaults(self.run_dir, job).items():
+                    if logger.init_args.get(name) in (None, "."):
                         logger.init_args[name] = value
 
     def instantiate_classes(self) -> None:
@@ -105,39 +121,79 @@ class BlindsideCLI(LightningCLI):
             raise InputError(first_line(cause)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        given = self._get(self.config_init, "trainer")
-        ours: list[Callback] = [self.folder, callbacks.Previews(self.run_dir)]
-        if self.subcommand == "test":
-            ours.append(callbacks.WriteResults(self.run_dir))
-        else:
-            ours.append(callbacks.ExportWeights(self.run_dir))
-            ours += (
-                [callbacks.LastCheckpoint(self.run_dir)] if given.enable_checkpointing is not False else []
-            )
+        given, run_dir, fit = self._get(self.config_init, "trainer"), self.run_dir, self.subcommand == "fit"
+        loggers = [CSVLogger(run_dir, "logs")] if fit else []
+        loggers = [] if given.logger is False else loggers + _as_list(given.logger)
+        self.mirrors = [
+            callbacks.WandbMirror(logger, run_dir, self.folder.config)
+            for logger in loggers
+            if isinstance(logger, WandbLogger)
+        ]
+        ours: list[Callback] = [self.folder, callbacks.Previews(run_dir), callbacks.RunCard(run_dir)]
+        ours += [callbacks.ExportWeights(run_dir) if fit else callbacks.WriteResults(run_dir), *self.mirrors]
         theirs = _as_list(given.callbacks)
+        if given.enable_checkpointing is not False:
+            checkpoint = callbacks.LastCheckpoint if fit else callbacks.ScoreCheckpoint
+            ours.append(checkpoint(run_dir, self.checkpoint_minutes))
         if given.enable_progress_bar is not False and not any(isinstance(one, ProgressBar) for one in theirs):
-            ours.append(TQDMProgressBar())  # Rich's shows nothing in a job's log until the end
-        csv = [CSVLogger(self.run_dir, "logs")] if self.subcommand == "fit" else []
+            # Rich's shows nothing in a job's log until the end, and a line for every step would flood it.
+            ours.append(TQDMProgressBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
         return super().instantiate_trainer(
             callbacks=theirs + ours,
-            logger=given.logger is not False and (csv + _as_list(given.logger) or False),
-            plugins=[*_as_list(given.plugins), callbacks.AtomicCheckpointIO()],
-            default_root_dir=given.default_root_dir or self.run_dir,
+            logger=loggers or False,
+            plugins=_merged(_as_list(given.plugins), self.plugins),
+            default_root_dir=given.default_root_dir or run_dir,
         )
 
     def fit(self, ckpt_path: str | None, **kwargs: Any) -> None:
-        last = self.run_dir / "last.ckpt"
-        if not last.is_file() and (self.run_dir / "weights.safetensors").is_file():
+        last, weights = self.run_dir / "last.ckpt", self.run_dir / "weights.safetensors"
+        if weights.is_file():
+            self._attach()
+            self.model.confirm_finished(weights)
             print(f"{self.run_dir} is already finished")
             return
-        self.trainer.fit(ckpt_path=last if last.is_file() else None, weights_only=True, **kwargs)
+        with callbacks.finishing(self.mirrors):
+            self.trainer.fit(ckpt_path=last if last.is_file() else None, weights_only=True, **kwargs)
 
     def test(self, **kwargs: Any) -> None:
-        self.trainer.test(verbose=False, **kwargs)
+        if (self.run_dir / "results.csv").is_file():
+            self._attach()
+            self.model.setup("test")
+            if not read_inputs(self.run_dir) <= self.model.inputs:
+                raise InputError(
+                    f"{self.run_dir} holds results of other weights or images: choose a new --run_dir"
+                )
+            print(f"{self.run_dir} is already finished: see {self.run_dir / 'results.csv'}")
+            return
+        with callbacks.finishing(self.mirrors):
+            self.trainer.test(verbose=False, **kwargs)
+
+    def _attach(self) -> None:
+        """Let the module load its inputs with no loop started, no process launched and no image checked."""
+        self.model.trainer, self.trainer.datamodule = self.trainer, self.datamodule  # type: ignore[attr-defined]
 
 
 def run(argv: list[str]) -> BlindsideCLI:
     """Run `fit ...` or `test ...`."""
+    with running():
+        return BlindsideCLI(
+            Training if argv[0] == "fit" else Evaluation,
+            ImageDataModule,
+            save_config_callback=None,
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_kwargs={"prog": "blindside"},
+            parser_class=Parser,
+            subclass_mode_model=argv[0] == "fit",
+            args=resolve_configs(argv),
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """The process's set-up for a Trainer, and Lightning's failures as ours."""
     import_modules([])
     reuse_freed_memory()
     for name in ("pytorch.utilities.rank_zero", "fabric.utilities.seed", "fabric.utilities.distributed"):
@@ -145,26 +201,18 @@ def run(argv: list[str]) -> BlindsideCLI:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", f"(?s).*({'|'.join(EXPECTED)})")
-            cli = BlindsideCLI(
-                Training if argv[0] == "fit" else Evaluation,
-                ImageDataModule,
-                save_config_callback=None,
-                trainer_defaults=TRAINER_DEFAULTS,
-                seed_everything_default=0,
-                parser_kwargs={"prog": "blindside"},
-                parser_class=Parser,
-                subclass_mode_model=argv[0] == "fit",
-                args=resolve_configs(argv),
-                auto_configure_optimizers=False,
-                load_from_checkpoint_support=False,
-            )
+            yield
     except SIGTERMException:
         raise SystemExit(143) from None  # Lightning would exit with 0, and a scheduler would see success
     except MisconfigurationException as error:
         raise InputError(first_line(error)) from error
-    if any(isinstance(logger, WandbLogger) for logger in cli.trainer.loggers):
-        finish_run()
-    return cli
+
+
+def _merged(theirs: list[Any], ours: list[Any]) -> list[Any]:
+    """The user's own cluster environment replaces ours."""
+    if any(isinstance(plugin, ClusterEnvironment) for plugin in theirs):
+        ours = [plugin for plugin in ours if not isinstance(plugin, ClusterEnvironment)]
+    return theirs + ours
 
 
 def _precision(trainer: Any) -> str:

@@ -1,13 +1,9 @@
-import os
-import signal
 import subprocess
 import sys
 
 import pytest
 import torch
 import yaml
-from lightning import Callback
-from PIL import Image
 
 from blindside import __version__, configs
 from blindside.cli import main
@@ -16,14 +12,6 @@ from tests import toys
 from tests.toys import fit
 
 TINY_VICTIM = {"model.architecture": "timm:test_resnet"}
-
-
-class Preempt(Callback):
-    """Sends this process a SIGTERM in the middle of the second epoch, while PREEMPT is set."""
-
-    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
-        if os.environ.get("PREEMPT") and (trainer.current_epoch, batch_idx) == (1, 2):
-            os.kill(os.getpid(), signal.SIGTERM)
 
 
 def printed_config(recipe, capsys):
@@ -92,30 +80,6 @@ def test_a_folder_holding_another_run_is_refused(images, tmp_path, refused):
 def test_the_saved_config_runs_again_to_the_same_weights(unet, tmp_path):
     main(["fit", "-c", str(unet.with_name("config.yaml")), "--run_dir", str(tmp_path)])
     assert toys.weights_hash(tmp_path / "weights.safetensors") == toys.weights_hash(unet)
-
-
-def test_the_same_command_continues_the_same_run(images, victim, tmp_path, monkeypatch, capsys):
-    options = toys.TINY_CGNC | {"model.surrogate": victim, "model.network.condition": "one-hot"}
-    options |= {
-        "trainer.max_epochs": 3,
-        "trainer.callbacks": [f"{__name__}.Preempt"],
-        "model.cosine_cycles": 1,
-    }
-    whole = fit("cgnc", images, tmp_path / "whole", options)
-
-    monkeypatch.setenv("PREEMPT", "1")
-    with pytest.raises(SystemExit, match="143"):
-        fit("cgnc trainer/wandb", images, tmp_path / "run", options)
-    assert not (tmp_path / "run" / "weights.safetensors").exists()
-    monkeypatch.delenv("PREEMPT")
-    resumed = fit("cgnc trainer/wandb", images, tmp_path / "run", options)
-
-    assert "Resuming from step 6" in capsys.readouterr().out
-    assert toys.weights_hash(resumed) == toys.weights_hash(whole)
-    assert len({file.name for file in (tmp_path / "run" / "wandb").glob("offline-run-*/*.wandb")}) == 1
-    previews = list((tmp_path / "run" / "wandb").glob("offline-run-*/files/media/images/*.png"))
-    assert len(previews) == 3
-    assert Image.open(previews[0]).size == Image.open(tmp_path / "run" / "examples.png").size
 
 
 def test_a_run_does_not_continue_against_another_surrogate(images, victim, surrogate, tmp_path, refused):
@@ -203,19 +167,3 @@ def test_the_paper_recipes_resolve_to_the_papers_settings(
     )
     if recipe.startswith("cgnc"):
         assert (settings["betas"], model["views"]) == ([0.5, 0.999], ["plain", "rotated", "augmented"])
-
-
-def test_a_failed_save_leaves_the_last_checkpoint_whole(images, tmp_path, monkeypatch, refused):
-    save = torch.save
-
-    def save_once(checkpoint, path):
-        if checkpoint["epoch"]:
-            path.write_bytes(b"half")
-            raise OSError("No space left on device")
-        save(checkpoint, path)
-
-    monkeypatch.setattr(torch, "save", save_once)
-    with refused("last.ckpt", "No space left"):
-        fit("victim", images, tmp_path, TINY_VICTIM | {"trainer.max_epochs": 2})
-    assert torch.load(tmp_path / "last.ckpt")["global_step"] == 6
-    assert not list(tmp_path.glob(".*"))

@@ -1,0 +1,52 @@
+"""`run.json`: where a run ran, for how long, and what the report needs to link it to others."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities import rank_zero_only
+
+from blindside.files import write_json
+from blindside.lightning_modules import Evaluation, Training
+from blindside.models.provenance import hash_weights, versions
+
+FORMAT = 1
+
+
+class RunCard(Callback):
+    """Its seconds add up over the launches, but for one that was killed outright."""
+
+    def __init__(self, run_dir: Path) -> None:
+        self.path, self.start = run_dir / "run.json", time.monotonic()
+
+    @rank_zero_only
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if isinstance(pl_module, Training) and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            parents = [parent.hash for parent in pl_module.parents.values()]
+            self._write(trainer, weights_hash=hash_weights(pl_module.trained.state_dict()), parents=parents)
+
+    @rank_zero_only
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Evaluation)
+        self._write(trainer, classes={victim.spec: victim.classes for victim in pl_module.victims})
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        self._write(trainer)
+
+    @rank_zero_only
+    def _write(self, trainer: Trainer, **particulars: Any) -> None:
+        earlier = json.loads(self.path.read_bytes())["seconds"] if self.path.is_file() else 0
+        now, device = time.monotonic(), trainer.strategy.root_device
+        hardware = {
+            "cpu": torch.cpu.get_capabilities().get("cpu_name"),
+            "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+            "processes": trainer.world_size,
+        }
+        card = {"format": FORMAT, "versions": versions(), "hardware": hardware}
+        write_json(self.path, card | {"seconds": round(earlier + now - self.start, 2)} | particulars)
+        self.start = now

@@ -1,0 +1,181 @@
+"""What a grid file may say."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+T = TypeVar("T")
+Axis = Literal["datasets", "surrogates", "attacks", "variants", "victims", "defenses", "budgets", "targets"]
+
+# Options of `fit` and `test` that come from the grid's own keys.
+PLANNED = {
+    "run_dir": "--out",
+    "seed_everything": "seeds",
+    "data.root": "--data",
+    "model.victims": "victims",
+    "model.defenses": "defenses",
+    "model.targets": "targets",
+    "model.method": "attacks",
+    "trainer.devices": "--gpus-per-job",
+}
+
+
+def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        if (name := f"{prefix}{key}") in PLANNED:
+            raise ValueError(f"{name} is set by the grid: use {PLANNED[name]}")
+        is_section = isinstance(value, dict) and not value.keys() & {"class_path", "spec"}
+        flat |= _dotted(value, f"{name}.") if is_section else {name: value}
+    return flat
+
+
+def _budget(text: str) -> str:
+    try:
+        levels = Fraction(text.replace(" ", "")) * 255
+    except (ValueError, ZeroDivisionError):
+        levels = Fraction(-1)
+    if not 0 <= levels < 255 or abs(levels - round(levels)) > 0.02:
+        raise ValueError(f"{text} is not a budget in whole 8-bit levels: write it like 16/255")
+    return f"{round(levels)}/255"
+
+
+def _distinct(values: list[T]) -> list[T]:
+    if repeated := [value for value in values if values.count(value) > 1]:
+        raise ValueError(f"{repeated[0]} is listed twice")
+    return values
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _spread(value: Any) -> Any:
+    """`{count: 50, of: 1000}` is 50 evenly spaced class indices."""
+    match value:
+        case {"count": int(count), "of": int(classes)}:
+            return [number * classes // count for number in range(count)]
+    return value
+
+
+Settings = Annotated[dict[str, Any], AfterValidator(_dotted)]
+Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
+Targets = Annotated[Several[int | str], BeforeValidator(_spread)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    def _require_one(self, *keys: str) -> Self:
+        if sum(bool(getattr(self, key)) for key in keys) != 1 and not getattr(self, "missing", None):
+            raise ValueError(f"give exactly one of {', '.join(keys)}")
+        return self
+
+
+class Dataset(Section):
+    config: str | None = None
+    label: str | None = None
+    root: Path | None = None
+    train_on: str | None = None
+    fit: Settings = {}
+    test: Settings = {}
+
+
+class Model(Section):
+    spec: str | None = None
+    recipe: str | None = None
+    ensemble: Several[str] = []
+    fit: Settings = {}
+    classes: list[str] | Literal["imagenet"] | None = None
+    size: int | None = None
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    labels: Literal["dataset", "predicted", "published"] | None = None
+    source: str | None = None
+    missing: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_spec(cls, value: Any) -> Any:
+        return {"spec": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.fit and not self.recipe:
+            raise ValueError("fit needs a recipe")
+        if self.description and not self.spec:
+            raise ValueError("classes, size, mean and std need a spec")
+        return self._require_one("spec", "recipe", "ensemble")
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What the weights do not say."""
+        return self.model_dump(include={"classes", "size", "mean", "std"}, exclude_none=True)
+
+
+class Attack(Section):
+    config: str | None = None
+    recipe: str | None = None
+    generator: str | None = None
+    surrogate: str | None = None
+    per_target: bool = False
+    start_from: str | None = None
+    fit: Settings = {}
+    test: Settings = {}
+    source: str | None = None
+    missing: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.fit or self.per_target or self.start_from) and not self.recipe:
+            raise ValueError("fit, per_target and start_from need a recipe")
+        return self._require_one("config", "recipe", "generator")
+
+
+class Defense(Section):
+    class_path: str
+    init_args: dict[str, Any] = {}
+
+
+class Variant(Section):
+    fit: Settings = {}
+    test: Settings = {}
+    targets: Targets = []
+
+
+class Definitions(Section):
+    datasets: dict[str, Dataset] = {}
+    models: dict[str, Model] = {}
+    attacks: dict[str, Attack] = {}
+    defenses: dict[str, Defense] = {}
+
+
+class Grid(Section):
+    datasets: Several[str] = Field(min_length=1)
+    surrogates: Several[str] = []
+    attacks: Several[str] = Field(min_length=1)
+    victims: Several[str] = Field(min_length=1)
+    defenses: Several[str] = Field(["none"], min_length=1)
+    budgets: Several[Annotated[str, AfterValidator(_budget)]] = Field(["16/255"], min_length=1)
+    seeds: Several[Annotated[int, Field(ge=0, lt=2**32, strict=True)]] = Field([0], min_length=1)
+    targets: Targets = []
+    variants: dict[str, Variant] = {}
+    fit: Settings = {}
+    test: Settings = {}
+    define: Definitions = Definitions()
+
+    title: str | None = None
+    source: str | None = None
+    metric: (
+        Literal["accuracy_drop", "targeted_success", "adversarial_accuracy", "clean_accuracy", "fooling_rate"]
+        | None
+    ) = None
+    rows: Several[Axis] = []
+    columns: Several[Axis] = Field(["victims"], min_length=1)
+    average: bool = False
+    chart: Literal["line", "bar"] | None = None
+    x_label: str | None = None
+    quoted: Path | None = None
+    notes: Annotated[list[str], BeforeValidator(_listed)] = []

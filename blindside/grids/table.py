@@ -1,0 +1,221 @@
+"""A grid's table: which results make each cell, beside the paper's figure. `blindside report` draws it."""
+
+import csv
+import json
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from blindside.errors import InputError
+from blindside.files import replacing
+from blindside.grids.jobs import Job
+from blindside.grids.planner import Plan, Point, Test
+from blindside.grids.schema import Axis
+
+AVERAGED: tuple[Axis, ...] = ("datasets", "victims", "targets")
+AVERAGE = "Average"
+SMALL = "Small scale: these figures show the grid working, and are not comparable with any quoted ones."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The rows of one test's results that have this victim, defence, budget and target (None for all)."""
+
+    test: Test
+    victim: str
+    defense: str
+    budget: str
+    target: str | None
+
+
+@dataclass
+class Cell:
+    row: str
+    column: str
+    entries: list[Entry] = field(default_factory=list)
+
+
+class Table:
+    """Lays a plan out. It needs no results, so a bad layout is refused before any job runs."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.grid = plan, plan.grid
+        self.axes = self._axes()
+        self.columns = self.grid.columns
+        varied = [axis for axis, labels in self.axes.items() if labels[1:] or axis == "attacks"]
+        self.rows = self.grid.rows or [axis for axis in varied if axis not in (*self.columns, "targets")]
+        self._check(varied)
+        self.quoted = _read_quoted(self.grid.quoted) if self.grid.quoted else {}
+        self.cells = self._cells()
+
+    def write(self, out: Path, folder: Path) -> None:
+        """Write `comparison.json` into `folder`, for the runs in `out` as they stand."""
+        grid, notes = self.grid, [*self.grid.notes, *self.plan.not_run]
+        if self.plan.scale == "small":
+            notes.insert(0, SMALL)
+        if unfinished := [job for job in self.plan.jobs if not job.finished(out)]:
+            notes.append(f"Cells that need these unfinished jobs are empty: {_some(unfinished)}.")
+        results = _Results(self.plan, out)
+        is_targeted = grid.targets or any(variant.targets for variant in grid.variants.values())
+        table = {
+            "title": grid.title,
+            "source": grid.source,
+            "metric": grid.metric or ("targeted_success" if is_targeted else "accuracy_drop"),
+            "chart": grid.chart,
+            "x_label": grid.x_label,
+            "notes": notes,
+            "cells": [
+                {"row": cell.row, "column": cell.column, "quoted": self._quote(cell)}
+                | results.select(cell.entries, folder)
+                for cell in self.cells
+            ],
+        }
+        content = {"format": 1, "tables": [table], "labels": results.labels()}
+        with replacing(folder / "comparison.json") as scratch:
+            scratch.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+
+    def _axes(self) -> dict[Axis, list[str]]:
+        grid, plan = self.grid, self.plan
+        return {
+            "datasets": [str(plan.names.dataset(name).label) for name in grid.datasets],
+            "surrogates": grid.surrogates,
+            "attacks": grid.attacks,
+            "variants": list(grid.variants),
+            "victims": list(plan.victims),
+            "defenses": list(plan.defenses),
+            "budgets": grid.budgets,
+            "targets": [str(target) for target in grid.targets if target != "standard"],
+        }
+
+    def _check(self, varied: list[Axis]) -> None:
+        shown = [*self.rows, *self.columns]
+        for axis in get_args(Axis):
+            if shown.count(axis) > 1:
+                raise InputError(f"{axis} cannot be in both rows and columns")
+            if axis in shown and not self.axes[axis]:
+                raise InputError(f"rows or columns has {axis}, and the grid lists none")
+            if axis in varied and self.axes[axis][1:] and axis not in (*shown, *AVERAGED):
+                raise InputError(f"the table would average over {axis}: add it to rows or columns")
+        if "targets" in shown and any(variant.targets for variant in self.grid.variants.values()):
+            raise InputError("targets cannot be in rows or columns when variants change them")
+        if self.grid.average and (self.columns[1:] or self.columns[0] not in AVERAGED):
+            raise InputError(f"average needs columns of one of {', '.join(AVERAGED)}")
+
+    def _cells(self) -> list[Cell]:
+        by_target = "targets" in (*self.rows, *self.columns)
+        targets: list[str | None] = [*self.axes["targets"]] if by_target else [None]
+        cells: dict[tuple[str, str], Cell] = {}
+        order: dict[tuple[str, str], list[int]] = {}
+        for (point, tests), victim, defense, budget, target in product(
+            self.plan.tests.items(), self.plan.victims, self.plan.defenses, self.grid.budgets, targets
+        ):
+            place = self._place(point)
+            place |= {"victims": victim, "defenses": defense, "budgets": budget, "targets": target}
+            row, column = (
+                " / ".join(filter(None, map(place.get, axes))) for axes in (self.rows, self.columns)
+            )
+            ranks = [
+                self.axes[axis].index(label) if (label := place[axis]) else len(self.axes[axis])
+                for axis in (*self.rows, *self.columns)
+            ]
+            entries = [
+                Entry(test, victim, defense, budget, target)
+                for test in (tests if victim in self.plan.scored else [])
+                if target is None or target in map(str, test.targets)
+            ]
+            cells.setdefault((row, column), Cell(row, column)).entries += entries
+            order[row, column] = ranks
+            if self.grid.average and self.axes[self.columns[0]][1:]:
+                cells.setdefault((row, AVERAGE), Cell(row, AVERAGE)).entries += entries
+                order[row, AVERAGE] = [*ranks[:-1], len(self.axes[self.columns[0]])]
+        return [cells[key] for key in sorted(cells, key=order.__getitem__)]
+
+    def _place(self, point: Point) -> dict[Axis, str | None]:
+        return {
+            "datasets": self.plan.names.dataset(point.dataset).label,
+            "surrogates": point.surrogate,
+            "attacks": point.attack,
+            "variants": point.variant,
+        }
+
+    def _quote(self, cell: Cell) -> float | None:
+        """The paper's average only goes beside an average over the same columns."""
+        row = self.quoted.get(cell.row, {})
+        if cell.column == AVERAGE and row.keys() != {AVERAGE, *self.axes[self.columns[0]]}:
+            return None
+        return row.get(cell.column)
+
+
+class _Results:
+    """Translates the grid's names into the values in `results.csv`, which lists them in the same order."""
+
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self.plan, self.out = plan, out
+        self._values = cache(self._read)
+
+    def select(self, entries: list[Entry], folder: Path) -> dict[str, Any]:
+        """A cell's runs and filter. With a run unfinished it has none, since the rest would mislead."""
+        jobs = {entry.test.job.name: entry.test.job for entry in entries}.values()
+        if not jobs or not all(job.finished(self.out) for job in jobs):
+            return {"runs": [], "where": {}}
+        where = defaultdict[str, set[str]](set)
+        for entry in entries:
+            for column, value in self._filter(entry).items():
+                where[column].add(value)
+        if len({entry.victim for entry in entries}) == len(self.plan.scored) > 1:
+            del where["victim"]
+        return {
+            "runs": [Path(os.path.relpath(job.folder(self.out), folder)).as_posix() for job in jobs],
+            "where": {column: sorted(one) if len(one) > 1 else one.pop() for column, one in where.items()},
+        }
+
+    def labels(self) -> dict[str, str]:
+        labels = {model.spec: name for name, model in self.plan.names.define.models.items() if model.spec}
+        for job in self.plan.jobs:
+            if job.command == "fit":
+                labels[str(job.product(self.out))] = job.label
+            elif job.finished(self.out):
+                labels |= zip(self._values(job.product(self.out))["victim"], self.plan.scored, strict=True)
+        return labels
+
+    def _filter(self, entry: Entry) -> dict[str, str]:
+        values = self._values(entry.test.job.product(self.out))
+        defenses = ["none", *(name for name, defense in self.plan.defenses.items() if defense)]
+        where = {
+            "method": values["method"][0],  # the control's rows follow, and have none
+            "victim": values["victim"][self.plan.scored.index(entry.victim)],
+            "defense": values["defense"][defenses.index(entry.defense)],
+            "eps": entry.budget.removesuffix("/255"),
+        }
+        if entry.target is not None:
+            where["target_name"] = values["target_name"][[*map(str, entry.test.targets)].index(entry.target)]
+        return where
+
+    def _read(self, results: Path) -> dict[str, list[str]]:
+        with results.open(encoding="utf-8", newline="") as stream:
+            rows = list(csv.DictReader(stream))
+        columns = ("method", "victim", "defense", "target_name")
+        return {column: list(dict.fromkeys(row[column] for row in rows)) for column in columns}
+
+
+def _read_quoted(path: Path) -> dict[str, dict[str, float]]:
+    """A CSV file with the rows' labels down its first column, and the columns' along its first line."""
+    try:
+        (_, *columns), *rows = filter(any, csv.reader(path.read_text("utf-8-sig").splitlines()))
+        if not columns:
+            raise ValueError("its first line has no comma")
+        return {
+            row: {column: float(text) for column, text in zip(columns, texts, strict=True) if text.strip()}
+            for row, *texts in rows
+        }
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the quoted figures in {path}: {error}") from None
+
+
+def _some(jobs: list[Job]) -> str:
+    more = f"; and {len(jobs) - 5} more" if jobs[5:] else ""
+    return "; ".join(f"{job.command} {job.label}" for job in jobs[:5]) + more

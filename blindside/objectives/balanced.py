@@ -1,0 +1,41 @@
+"""An objective on each model of an ensemble, with equal say for each."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from blindside.models import Classifier
+from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.logits import CrossEntropy
+
+
+class Balanced(Objective):
+    """Each member's gradient is scaled to one size, image by image, before they are added.
+
+    Averaging logits leaves the attack to whichever member has the steepest gradient, and it then misses the
+    victims that resemble the others.
+
+    Args:
+        objective: The loss on each member; cross-entropy by default.
+    """
+
+    def __init__(self, objective: Objective | None = None) -> None:
+        self.objective = objective or CrossEntropy()
+        self.uses_labels = self.objective.uses_labels
+
+    def check(self, model: Classifier, targeted: bool) -> None:
+        for member in model.members:
+            self.objective.check(member, targeted)
+
+    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
+        losses = [self.objective.bind(member, clean, goal) for member in model.members]
+        return lambda adversarial: torch.stack([loss(_levelled(adversarial)) for loss in losses]).mean(0)
+
+
+def _levelled(images: Tensor) -> Tensor:
+    """The same images, through which a gradient passes at unit length."""
+    images = images.view_as(images)
+    if images.requires_grad:
+        images.register_hook(partial(torch.nn.functional.normalize, dim=(1, 2, 3), eps=1e-30))
+    return images

@@ -1,0 +1,28 @@
+"""95% intervals for a mean over images."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scores = NDArray[np.float64]
+DRAWS = 4000
+
+
+def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]:
+    """Rubin's Bayesian bootstrap of one score per image, each of which lies within `bounds`.
+
+    Half an image is added at each bound, so images that all agree still leave doubt. For scores that are
+    either bound, this is Jeffreys' interval.
+    """
+    levels, counts = np.unique(scores.round(9), return_counts=True)
+    low, high = _resample((*levels.tolist(), *bounds), (*counts.tolist(), 0.5, 0.5))
+    mean = float(scores.mean())
+    return min(low, mean), max(high, mean)
+
+
+@lru_cache(maxsize=2**16)
+def _resample(levels: tuple[float, ...], counts: tuple[float, ...]) -> tuple[float, float]:
+    # The weights of images with one score sum to one Dirichlet weight, so many images cost no more than few.
+    means = np.sort(np.random.default_rng(0).dirichlet(counts, DRAWS) @ np.array(levels))
+    return float(means[DRAWS // 40]), float(means[-1 - DRAWS // 40])

@@ -1,0 +1,52 @@
+"""Short names that still tell different things apart."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from blindside.reporting.rates import grouped
+
+MODEL_FILES = (".safetensors", ".pt2", ".onnx")
+
+
+def short_name(spec: str, labels: Mapping[str, str]) -> str:
+    """A model SPEC without its provider or folders. A run's weight file goes by the run's name."""
+    if spec in labels:
+        return labels[spec]
+    if " + " in spec:
+        return " + ".join(short_name(member, labels) for member in spec.split(" + "))
+    if spec.endswith(MODEL_FILES) and not spec.startswith(("timm:", "torchvision:", "clip:")):
+        path = PurePosixPath(spec.replace("\\", "/"))
+        return (path.name == "weights.safetensors" and path.parent.name) or path.name
+    return re.sub(r"^(timm|torchvision):|(?<=@).*/", "", spec)
+
+
+def tell_apart(things: Sequence[tuple[str, Mapping[str, str]]]) -> list[str]:
+    """Each thing is a name and its traits. Namesakes get the first traits that separate them."""
+    added: list[list[str]] = [[] for _ in things]
+    for trait in dict.fromkeys(trait for _, traits in things for trait in traits):
+        for namesakes in grouped(range(len(things)), lambda i: (things[i][0], *added[i])).values():
+            values = [things[index][1].get(trait, "") for index in namesakes]
+            for index, value in zip(namesakes, values, strict=True) if len(set(values)) > 1 else ():
+                added[index].append(f"{trait} {value or 'none'}".strip())
+    names = [
+        f"{name} ({', '.join(more)})" if more else name for (name, _), more in zip(things, added, strict=True)
+    ]
+    return numbered(names, " #")
+
+
+def numbered(names: Sequence[str], separator: str) -> list[str]:
+    """The names, with a number after each repeat."""
+    uses, unique = Counter[str](), dict[str, None]()
+    for name in names:
+        candidate = name
+        while candidate in unique:
+            uses[name] += 1
+            candidate = f"{name}{separator}{uses[name] + 1}"
+        unique[candidate] = None
+    return list(unique)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,230 @@
+"""The plain answer that opens the report, and the threat model under which it holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from blindside.reporting.content import Entry, Label, Table, Value, decimal
+from blindside.reporting.inputs import Audit
+from blindside.reporting.naming import count
+from blindside.reporting.rates import MEANINGS, TITLES, Estimate, Sample, applies, estimate, grouped, title
+from blindside.reporting.runs import NOISE, WORST_CASE
+from blindside.reporting.sections.pairs import difference
+from blindside.reporting.study import Cell, Scene, Study, headline, strongest
+
+CAVEAT = (
+    "Resisting these attacks does not prove robustness: an attacker with a closer surrogate, with queries or "
+    "with the weights can do better."
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one victim fared against untargeted attacks, or against targeted ones."""
+
+    scene: Scene
+    attack: Cell
+    rivals: list[Cell]
+
+    @property
+    def rate(self) -> str:
+        return self.attack.lead_rate
+
+    @property
+    def result(self) -> Estimate:
+        return self.attack.estimate(self.rate)
+
+    @property
+    def clean(self) -> Estimate | None:
+        return self.attack.estimate("clean_accuracy") if self.scene.labelled else None
+
+    @property
+    def control(self) -> Cell | None:
+        return next((cell for cell in self.rivals if cell.kind == NOISE), None)
+
+    @property
+    def noise(self) -> Estimate | None:
+        """On the attack's own targets."""
+        pooled = self.control.rows if self.control else []
+        rows = [row for row in pooled if row.target is None or row.target_name in self.attack.targets]
+        return estimate([Sample(rows, self.rate)]) if rows else None
+
+    @property
+    def white_box(self) -> Cell | None:
+        known = (cell for cell in self.rivals if cell.white_box and cell.kind != NOISE)
+        return max(known, key=lambda cell: cell.success, default=None)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The user's threshold, and whether the worst case met it."""
+
+    passed: bool
+    text: str
+
+
+@dataclass
+class Verdict:
+    headline: str
+    lines: list[str] = field(default_factory=list)
+    tiles: list[tuple[Label, Value, bool]] = field(default_factory=list)  # the flag marks the main one
+    tables: list[Table] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    threat_model: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def verdict(study: Study) -> Verdict:
+    findings = [
+        Finding(scene, attack, shown)
+        for scene in study.scenes
+        for cells in scene.goals().values()
+        for shown in map(headline, scene.by_victim(cells).values())
+        if (attack := strongest(shown))
+    ]
+    leading = [finding for finding in findings if finding.attack.kind == WORST_CASE] or findings
+    if not findings:
+        found = Verdict("No black-box attack was scored, so these runs say nothing about transfer.")
+    elif len({(one.scene, one.attack.victim) for one in leading}) == 1:
+        found = _single(leading)
+    else:
+        found = _several(leading)
+    if len({(one.scene, one.attack.victim) for one in findings}) > 1:
+        found.tables = [_table(study, own) for own in grouped(findings, lambda one: one.rate).values()]
+    audits = study.inputs.audits
+    found.checks = [check for audit in audits for check in _checks(audit, findings, study)]
+    threat_model = [line for audit in audits for line in audit.threat_model] or _threat_model(study)
+    found.threat_model = list(dict.fromkeys(threat_model))
+    if not any("prove" in line and "robust" in line for line in threat_model):
+        found.threat_model.append(CAVEAT)
+    found.notes = list(
+        dict.fromkeys([*(line for audit in audits for line in audit.notes), *_cautions(findings)])
+    )
+    return found
+
+
+def _single(findings: list[Finding]) -> Verdict:
+    first, *targeted = findings
+    cell, result, clean = first.attack, first.result, first.clean
+    share, worst = f"{decimal(result.value)}%", cell.kind == WORST_CASE
+    if cell.targeted:
+        words = f"A transfer attack makes {cell.victim} answer with the attacker's chosen class on {share} of images."
+    elif clean is None:
+        words = f"A transfer attack changes the answer of {cell.victim} on {share} of images."
+    elif result.value < clean.value:
+        subject = "Transfer attacks cut" if worst else "A transfer attack cuts"
+        words = f"{subject} the accuracy of {cell.victim} from {decimal(clean.value)}% to {share}."
+    else:
+        words = f"No transfer attack that was tried lowers the accuracy of {cell.victim}, which is {decimal(clean.value)}%."
+
+    tried = sum(rival.is_transfer for rival in first.rivals)
+    how = f"The attack is {cell.attack}" + f", the strongest of {tried}" * (tried > 1)
+    if worst:
+        how = (
+            f"Each image counts with its worst outcome under {count(tried, 'attack')} and noise"
+            if tried
+            else "Each image counts with its worst outcome"
+        )
+    lines = [
+        f"{how}. No pixel changes by more than {cell.eps}/255. Measured on {count(first.scene.images.count, 'image')} of {first.scene.name}."
+    ]
+    if first.control and difference(cell, first.control).low <= 0:
+        lines.append("On these images, that cannot be told from the effect of random noise.")
+
+    rate = TITLES[first.rate].lower().removeprefix("adversarial ")
+    tiles = [
+        (Label("Clean", "accuracy"), clean, False),
+        (Label("Random noise", rate), first.noise, False),
+        (Label("Worst transfer case" if worst else "Strongest transfer attack", rate), result, True),
+    ]
+    if known := first.white_box:
+        tiles.append((Label(f"White-box {known.attack}", rate), known.estimate(first.rate), False))
+    for one in targeted:
+        value = Value(one.result)
+        lines.append(
+            f"Aimed at a chosen class, {'the worst case' if one.attack.kind == WORST_CASE else one.attack.attack} "
+            f"gets that answer on {value.figure}% of images ({value.interval}), over "
+            f"{count(len(one.attack.targets), 'target')} at {one.attack.eps}/255."
+        )
+    return Verdict(words, lines, [(label, Value(value), main) for label, value, main in tiles if value])
+
+
+def _several(findings: list[Finding]) -> Verdict:
+    rate = min((one.attack.success_rate for one in findings), key=list(TITLES).index)
+    values = [one.attack.success for one in findings if one.attack.success_rate == rate]
+    low, high = decimal(min(values)), decimal(max(values))
+    span = low if low == high else f"{low} to {high}"
+    effect = {
+        "accuracy_drop": f"costs it {span} points of accuracy",
+        "fooling_rate": f"changes {span}% of its answers",
+        "targeted_success": f"gets the attacker's chosen class on {span}% of images",
+    }
+    return Verdict(f"The strongest transfer attack on each victim {effect[rate]}.")
+
+
+def _table(study: Study, findings: list[Finding]) -> Table:
+    rate = findings[0].rate
+    labelled = any(applies("clean_accuracy", one.attack.rows[0]) for one in findings)
+    rows: list[list[Entry]] = []
+    for one in findings:
+        cell = one.attack
+        setting = f"{cell.eps}/255" + f", {count(len(cell.targets), 'target')}" * cell.targeted
+        victim = Label(cell.victim, one.scene.name if study.scenes[1:] else "")
+        clean = [Value(one.clean)] * labelled
+        rows.append([victim, Value(one.result), Value(one.noise), *clean, Label(cell.attack, setting)])
+    header = ["Victim", "Under attack", "Under noise", *["Clean accuracy"] * labelled, "Attack"]
+    return Table(
+        f"verdict {rate}",
+        f"{title(rate)} under the strongest black-box attack",
+        header,
+        rows,
+        [MEANINGS[rate]],
+    )
+
+
+def _checks(audit: Audit, findings: list[Finding], study: Study) -> Iterator[Check]:
+    if (floor := audit.min_accuracy) is None:
+        return
+    # Found through identities, as a cell keeps only one copy of rows that several folders hold.
+    own = {study.identities[row] for row in audit.run.rows if row["attack"] == WORST_CASE}
+    for one in findings:
+        if one.attack.identity in own and one.rate == "adversarial_accuracy":
+            result = one.result
+            passed = result.value >= floor - 1e-9
+            text = f"The worst-case accuracy of {one.attack.victim}, {result.value:.4g}%, "
+            text += f"{'meets' if passed else 'is below'} the required {floor:g}%."
+            if result.low is not None and result.high is not None and result.low < floor < result.high:
+                text += " The threshold lies inside the 95% interval, so other images could reverse this."
+            yield Check(passed, text)
+
+
+def _threat_model(study: Study) -> list[str]:
+    budgets = sorted({cell.eps for scene in study.scenes for cell in scene.cells})
+    lines = [
+        "A black-box attack is crafted on other models. It never queries the victim or sees its weights."
+    ]
+    if budgets:
+        limit = f"{budgets[-1]}/255" + f", or as little as {budgets[0]}/255 where stated" * (len(budgets) > 1)
+        lines.append(
+            f"It may change every pixel by up to {limit}. The 8-bit image reaches the victim digitally."
+        )
+    return lines
+
+
+def _cautions(findings: list[Finding]) -> Iterator[str]:
+    """What would make the headline figures mean less than they seem to."""
+    for one in findings:
+        cells = [cell for cell in one.rivals if cell.is_transfer]
+        rows = [
+            row for cell in (cells if one.attack.kind == WORST_CASE else [one.attack]) for row in cell.rows
+        ]
+        victim = one.attack.victim
+        if any(row["protocol"] in ("same-images", "mixed") for row in rows):
+            yield "Some attacks were fitted to the images that they are scored on, and may do less well on new ones."
+        if any(row["shared_training_images"] not in ("", "0") for row in rows):
+            yield f"The attacker had some of the training images of {victim}."
+        if any(row["seen_by_victim"] not in ("", "0") for row in rows):
+            yield f"{victim} was trained on some of the scored images."
+        if any(row["generator"] and not row["surrogate"] for row in rows):
+            yield f"A generator's surrogate is unknown, so its result on {victim} may be white-box."
+        if one.attack.kind != WORST_CASE and cells[1:]:
+            yield "The strongest attack is picked on the images that score it, which slightly favours it."
