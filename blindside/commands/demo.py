@@ -4,6 +4,7 @@ import argparse
 import json
 import shlex
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from blindside.errors import InputError
@@ -22,9 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.lightning_modules import Evaluation
-    from blindside.records import Record
-    from blindside.reporting.results import write_results
+    from blindside.reporting.joining import join_results
+    from blindside.reporting.report import write_report
     from blindside.runner import lightning_cli
 
     out = args.out.expanduser()
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{out} holds the results of another run: choose another --out")
     _write_digits(out / "digits")
 
-    def command(kind: str, config: str, stage: str, options: dict[str, object]) -> lightning_cli.BlindsideCLI:
+    def command(kind: str, config: str, stage: str, options: Mapping[str, object]) -> None:
         options = {
             "data.root": out / "digits",
             "data.image_size": IMAGE_SIZE,
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
             *(f"--{key}={value}" for key, value in options.items()),
         ]
         print(f"\n$ blindside {shlex.join(argv)}", flush=True)
-        return lightning_cli.run(argv)
+        lightning_cli.run(argv)
 
     def fit(recipe: str, stage: str, **model: object) -> str:
         options = {f"model.{key}": value for key, value in model.items()}
@@ -63,23 +63,16 @@ def run(args: argparse.Namespace) -> None:
     generators["cgnc"] = fit("cgnc", "cgnc", surrogate=surrogate, text_encoder=TEXT_ENCODER)
     generators["cgnc-masked"] = fit("cgnc-masked", "cgnc-masked", generator=generators["cgnc"], target="two")
 
-    records: dict[object, Record] = {}
+    scored = json.dumps([*victims, surrogate], ensure_ascii=False)
     for stage, file in generators.items():
-        options = {
-            "model.generator": file,
-            "model.victims": json.dumps([*victims, surrogate], ensure_ascii=False),
-        }
-        evaluation = command(
-            "test", "attacks/generator", f"test-{stage}", {**options, "data.test_split": "val"}
-        ).model
-        assert isinstance(evaluation, Evaluation)
-        # The same noise row comes with each generator that shares a target; keep it once.
-        records |= {(one.details.get("generator"), one.victim, one.target): one for one in evaluation.records}
-        images, classes = evaluation.data.scored.keys, evaluation.classes
-    write_results(out, list(records.values()), images, classes)
+        options = {"model.generator": file, "model.victims": scored, "data.test_split": "val"}
+        command("test", "attacks/generator", f"test-{stage}", options)
+    join_results([out / f"test-{stage}" for stage in generators], out)
     shutil.copyfile(out / "test-mfclip" / "examples.png", out / "examples.png")
+    report = write_report([out], out)
     print("\nA rehearsal on tiny images: it shows each stage working, not how strong the attacks are.")
     print(f"All results: {out / 'results.csv'}\nA picture:   {out / 'examples.png'}")
+    print(f"The report:  {report}")
 
 
 def _write_digits(folder: Path) -> None:

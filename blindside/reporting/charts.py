@@ -20,9 +20,9 @@ from blindside.reporting.content import WHITE_BOX, Figure, decimal
 from blindside.reporting.rates import Estimate
 
 WIDTH = 4.3  # inches
-INK, GREY, PALE = "#1c2430", "#8b94a1", "#e6e9ed"
+INK, GREY, PALE, RED = "#1c2430", "#9aa3af", "#e6e9ed", "#c9493a"
 COLOURS = (
-    *("#2f6db5", "#d9782d", "#2a9477", "#a4539b", "#c0392b"),
+    *("#4a86c8", "#d9782d", "#2a9477", "#a4539b", "#6b7f1f"),
     *("#56b4e9", "#8a6d3b", "#c9a800", "#4b3f9e", "#e58fb0"),
 )
 MARKERS = "osD^vPX"
@@ -186,7 +186,9 @@ def _plot(canvas: Canvas, axes: Axes, series: Sequence[Series]) -> None:
     for number, (one, colour) in enumerate(zip(series, _colours(series), strict=True)):
         xs = sorted(one.points)
         points = [one.points[x] for x in xs]
-        look = _look(number - one.quoted, colour) | ({"ls": "--", "mfc": "white"} if one.quoted else {})
+        look = _look(number - one.quoted, colour)
+        if one.quoted:
+            look.update(ls="--", mfc="white")
         handles += axes.plot(xs, [point.value for point in points], ms=4.5, lw=1.3 if xs[1:] else 0, **look)
         axes.vlines(xs, *_ends(points), color=colour, lw=0.9, alpha=0.6)
     axes.axhline(0, color=GREY, lw=0.6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from blindside.reporting.rates import Estimate
 
@@ -45,6 +46,10 @@ class Value:
         return list(filter(None, remarks))
 
 
+class Fine(float):
+    """A number that is printed with three decimals, not one."""
+
+
 Entry = str | int | float | Label | Value | None
 
 
@@ -69,6 +74,12 @@ class Table:
         if any(one.white_box for one in found):
             notes.append(f"{WHITE_BOX} White-box: the attacker had this model. Left out of means.")
         self.notes = [*filter(None, self.notes), *notes]
+
+    def without_empty_columns(self) -> Self:
+        kept = [at for at in range(len(self.header)) if any(row[at] is not None for row in self.rows)]
+        self.header = [self.header[at] for at in kept]
+        self.rows = [[row[at] for at in kept] for row in self.rows]
+        return self
 
     def numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Value | int | float) for row in self.rows)
@@ -135,5 +146,5 @@ class Chapter:
 
 
 def decimal(value: float) -> str:
-    """One decimal, with a true minus sign and no negative zero."""
-    return f"{value:z.1f}".replace("-", "−")
+    """With a true minus sign and no negative zero."""
+    return f"{value:z.{3 if isinstance(value, Fine) else 1}f}".replace("-", "−")

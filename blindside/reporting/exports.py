@@ -4,7 +4,7 @@ import html
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from blindside.files import write_csv
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
@@ -57,11 +57,12 @@ def to_latex(table: Table) -> str:
     texts = list(_text_rows(table))
     header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in texts)
     letters = sum(max(map(_printed_length, column)) + 3 for column in zip(*texts, strict=True))
+    width = min(max(21, 4 + letters // 5), 500)  # cm; TeX allows 575
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
     lines = [
         r"\documentclass{article}",
         r"\usepackage{booktabs,longtable}",
-        rf"\usepackage[paperwidth={min(max(21, 4 + letters // 5), 500)}cm,paperheight=29.7cm,margin=2cm]{{geometry}}",
+        rf"\usepackage[paperwidth={width}cm,paperheight=29.7cm,margin=2cm]{{geometry}}",
         r"\begin{document}",
         rf"\begin{{longtable}}{{{alignment}}}",
         rf"\caption{{{_latex(table.title)}}} \\",
@@ -86,7 +87,8 @@ def _parts(entry: Entry) -> dict[str, object]:
 
 
 def _text_rows(table: Table) -> Iterator[list[str]]:
-    for row in (table.header, *table.rows):
+    lines: list[Sequence[Entry]] = [table.header, *table.rows]
+    for row in lines:
         yield [" ".join(_text(entry).split()) for entry in row]
 
 
@@ -114,7 +116,7 @@ def _latex_letter(letter: str) -> str:
         return LATEX_SYMBOLS[letter]
     if letter.isascii() and letter.isprintable():
         return letter
-    base, *accents = unicodedata.normalize("NFD", letter)
+    base, *accents = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in LATEX_ACCENTS:
         return f"\\{LATEX_ACCENTS[accents[0]]}{{{base}}}"
     return f"{{[}}U+{ord(letter):04X}{{]}}"

@@ -49,22 +49,36 @@ def identify(runs: list[Run]) -> dict[Row, Identity]:
     """The identity of every row. A folder that joins the results of others adopts theirs."""
     tests = [run for run in runs if "victims" in run.config["model"]]
     identities = {row: _identity(row) for run in tests for row in run.rows}
-    originals = {tuple(row.text.items()): identity for row, identity in identities.items()}
+    originals = {_measurement(row): identity for row, identity in identities.items()}
     victims = {_model(row): identity.victim for row, identity in identities.items()}
     for row in (row for run in runs for row in run.rows if row not in identities):
         own = _identity(row)
         own = replace(own, victim=victims.get(_model(row), own.victim))
-        identities[row] = originals.get(tuple(row.text.items()), own)
+        identities[row] = originals.get(_measurement(row), own)
+    return identities | _repeats(identities)
 
-    named = [row for row, identity in identities.items() if identity.attack.method]
-    for rows in grouped(
-        named, lambda row: (identities[row].images, _unweighted(identities[row]).attack)
-    ).values():
+
+def _repeats(identities: dict[Row, Identity]) -> dict[Row, Identity]:
+    """The generators that one method's name covers, as one attack."""
+    named = {
+        row: _unweighted(identity)
+        for row, identity in identities.items()
+        if identity.attack.method and row["generator_hash"]
+    }
+    repeats: dict[Row, Identity] = {}
+    for rows in grouped(named, lambda row: (named[row].images, named[row].attack)).values():
         slots = grouped(rows, lambda row: (row.eps, row.target_name, row["seed"]))
         # A method may have weights for each budget, target and seed. Two for one of those are two attacks.
         if all(len(set(map(_weights, rivals))) == 1 for rivals in slots.values()):
-            identities |= {row: _unweighted(identities[row]) for row in rows}
-    return identities
+            repeats |= {row: named[row] for row in rows}
+    return repeats
+
+
+def _measurement(row: Row) -> tuple[object, ...]:
+    """What a copy of a row shares with it, whatever became of its paths and costs."""
+    columns = ("attack", "method", "defense", "eps", "target", "seed", "split_fingerprint", "image_size")
+    scores = row.clean.tobytes(), row.adversarial.tobytes()
+    return *(row[column] for column in columns), *_model(row), *_weights(row), *scores
 
 
 def _identity(row: Row) -> Identity:

@@ -29,7 +29,7 @@ class Request:
     column: str
     quoted: float | None
     folders: list[Path]
-    where: dict[str, str]
+    where: dict[str, list[str]]  # the values that each column may have
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def find_inputs(folders: Sequence[Path]) -> Inputs:
             raise InputError(f"{folder} holds no finished run: give the --run_dir or --out of one")
         found |= below
 
-    comparisons, labels = [], {}
+    comparisons: list[Comparison] = []
+    labels: dict[str, str] = {}
     for path in (folder / "comparison.json" for folder, files in found.items() if "comparison.json" in files):
         with reading(path):
             content = read_json(path)
@@ -120,7 +121,10 @@ def _comparison(table: dict[str, Any], folder: Path) -> Comparison:
             str(cell["column"]),
             None if cell.get("quoted") is None else float(cell["quoted"]),
             list(dict.fromkeys((folder / run).resolve() for run in cell.get("runs") or ())),
-            {column: str(text) for column, text in (cell.get("where") or {}).items()},
+            {
+                column: list(map(str, allowed if isinstance(allowed, list) else [allowed]))
+                for column, allowed in (cell.get("where") or {}).items()
+            },
         )
         for cell in table["cells"]
     ]

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 Scores = NDArray[np.float64]
 DRAWS = 4000
@@ -13,10 +14,15 @@ def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]
     """Rubin's Bayesian bootstrap of one score per image, each of which lies within `bounds`.
 
     Half an image is added at each bound, so images that all agree still leave doubt. For scores that are
-    either bound, this is Jeffreys' interval.
+    either bound, this is Jeffreys' interval, which needs no draws.
     """
-    levels, counts = np.unique(scores.round(9), return_counts=True)
-    low, high = _resample((*levels.tolist(), *bounds), (*counts.tolist(), 0.5, 0.5))
+    failures, successes = (int((scores == bound).sum()) for bound in bounds)
+    if failures + successes == len(scores):
+        shares = betaincinv(successes + 0.5, failures + 0.5, [0.025, 0.975])
+        low, high = (bounds[0] + (bounds[1] - bounds[0]) * shares).tolist()
+    else:
+        levels, counts = np.unique(scores.round(9), return_counts=True)
+        low, high = _resample((*levels.tolist(), *bounds), (*counts.tolist(), 0.5, 0.5))
     mean = float(scores.mean())
     return min(low, mean), max(high, mean)
 

@@ -47,7 +47,8 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
     tables, figures = list(summary.tables), []
     for chapter in chapters:
         for section in chapter.sections:
-            for item in (*section.tables, *section.figures):
+            items: list[Table | Figure] = [*section.tables, *section.figures]
+            for item in items:
                 item.name = f"{_slug(chapter.title, 40)} {item.name}"
             tables += section.tables
             figures += section.figures
@@ -75,7 +76,8 @@ def _chapter(study: Study, scene: Scene, compared: list[pairs.Contest]) -> Chapt
 
 def _exports(tables: list[Table], sheets: list[Table], figures: list[Figure]) -> dict[str, bytes]:
     """Gives each item its file's name. Sheets are too long to typeset, so they are written only as CSV."""
-    for items in ([*sheets, *tables], figures):
+    kinds: list[Sequence[Table | Figure]] = [[*sheets, *tables], figures]
+    for items in kinds:
         for item, name in zip(items, numbered([_slug(item.name, 110) for item in items], "-"), strict=True):
             item.name = name
     texts = {f"tables/{sheet.name}.csv": exports.to_csv(sheet) for sheet in sheets}

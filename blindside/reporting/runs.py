@@ -177,8 +177,10 @@ def _read_predictions(path: Path) -> list[Predictions]:
 
 
 def _integers(column: Any) -> Predictions:
+    if column.null_count:
+        return np.full(len(column), -1, np.int32)
     # Through DLPack, because Arrow's `to_numpy` imports pandas if it is installed, which takes a second.
-    return np.full(len(column), -1, np.int32) if column.null_count else np.from_dlpack(column)
+    return np.asarray(np.from_dlpack(column), np.int32)
 
 
 def _unguard(text: str) -> str:

@@ -21,7 +21,7 @@ class Cell:
     victim: str
     identity: Identity
     rows: list[Row]
-    white_box: bool
+    copies: list[Row]  # `rows`, and their duplicates in other folders
     _samples: dict[str, Sample] = field(default_factory=dict, repr=False)
 
     @property
@@ -39,6 +39,10 @@ class Cell:
     @property
     def targeted(self) -> bool:
         return self.identity.targeted
+
+    @cached_property
+    def white_box(self) -> bool:
+        return is_white_box(self.copies)
 
     @property
     def is_transfer(self) -> bool:
@@ -141,7 +145,7 @@ class Study:
         victims = self._name_victims(grouped(rows, lambda row: self.identities[row].victim))
         attacks = self._name_attacks(grouped(rows, lambda row: self.identities[row].attack))
         cells = [
-            Cell(attacks[one.attack], victims[one.victim], one, self.distinct(pooled), is_white_box(pooled))
+            Cell(attacks[one.attack], victims[one.victim], one, self.distinct(pooled), pooled)
             for one, pooled in grouped(rows, self.identities.__getitem__).items()
         ]
         return Scene(name, images, _ranked(cells), list(victims.values()))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import astuple
 
 from blindside.records import RATES
-from blindside.reporting.charts import COLOURS, GREY, INK, Chart, Series
+from blindside.reporting.charts import COLOURS, GREY, RED, Chart, Series
 from blindside.reporting.content import WHITE_BOX, Entry, Figure, Label, Section, Table, Value
 from blindside.reporting.naming import count
 from blindside.reporting.rates import MEANINGS, Sample, applies, estimate, grouped, title
@@ -13,7 +13,7 @@ from blindside.reporting.study import Cell, Scene, Study, headline
 
 MOST_BARS = 64  # beyond this, the table is easier to read than the chart
 CLEAN = "no attack"
-CONTROL_COLOURS = {NOISE: GREY, WORST_CASE: INK}
+CONTROL_COLOURS = {NOISE: GREY, WORST_CASE: RED}
 REMARKS = {NOISE: "random control", WORST_CASE: "per image, over all transfer attacks"}
 
 
@@ -23,6 +23,11 @@ def by_victim(study: Study, scene: Scene) -> Section:
         main, lead = headline(cells), cells[0].lead_rate
         rates = [lead, "accuracy_drop", "fooling_rate"] if lead == "adversarial_accuracy" else [lead]
         for eps, shown in sorted(grouped(_undefended(cells), lambda cell: cell.eps).items()):
+            if len(scene.by_victim(shown)) == 1:
+                table = _rates_table(study, shown, rates, f"{goal} attacks on {shown[0].victim} at {eps}/255")
+                table.name, table.folded = f"{goal} eps {eps}", eps != main[0].eps
+                section.tables.append(table)
+                continue
             for rate in rates:
                 table = _victim_table(study, scene, shown, rate, f"{goal} attacks at {eps}/255")
                 table.name, table.folded = f"{rate} eps {eps}", rate != lead or eps != main[0].eps
@@ -65,7 +70,7 @@ def by_budget(scene: Scene) -> Section:
 def by_defense(scene: Scene) -> Section:
     section = Section(
         "Defences",
-        "Clean images pass through each defence too. The attacks did not know of it; one that did would do better.",
+        "Clean images pass through each defence too. An attacker who knew of the defence could do better.",
     )
     for goal, cells in scene.goals().items():
         for victim, own in scene.by_victim(cells).items():
@@ -91,7 +96,7 @@ def by_defense(scene: Scene) -> Section:
 
 
 def by_target(scene: Scene) -> Section:
-    section = Section("Targets", "Some classes are much easier to reach than others.")
+    section = Section("Targets", "How often the victim answers with each class that was aimed at.")
     rate = "targeted_success"
     for victim, own in scene.by_victim(scene.goals().get("targeted", [])).items():
         cells = headline(own)
@@ -127,7 +132,8 @@ def sheet(study: Study) -> Table:
     rows: list[list[Entry]] = [
         [
             *(scene.name, cell.victim, cell.attack, cell.defense, cell.eps, len(cell.targets)),
-            *(scene.images.count, rate, *astuple(cell.estimate(rate))),
+            *(scene.images.count, rate),
+            *astuple(cell.estimate(rate)),
         ]
         for scene in study.scenes
         for cell in scene.cells
@@ -144,16 +150,29 @@ def marked(cell: Cell) -> str:
 def _victim_table(study: Study, scene: Scene, cells: list[Cell], rate: str, words: str) -> Table:
     columns = scene.by_victim(cells)
     rows = _matrix(cells, columns, rate, lambda own: Label(own[0].attack, _remark(study, own)))
-    clean, header, notes = _clean_row(columns, rate), ["Attack", *columns], [MEANINGS[rate]]
-    if len(columns) > 1:
-        header.append("Black-box mean")
-        for row, own in zip(rows, grouped(cells, lambda cell: cell.attack).values(), strict=True):
-            row.append(_mean(own, rate, len(columns)))
-        for row in clean:
-            row.append(None)
-    if len({frozenset(cell.targets) for cell in cells}) > 1:
-        notes.append("The rows have different targets: compare them target by target, or as a pair.")
-    return Table("", f"{title(rate)}: {words}", header, clean + rows, notes)
+    for row, own in zip(rows, grouped(cells, lambda cell: cell.attack).values(), strict=True):
+        row.append(_mean(own, rate, len(columns)))
+    rows = [[*row, None] for row in _clean_row(columns, rate)] + rows
+    header = ["Attack", *columns, "Black-box mean"]
+    return Table("", f"{title(rate)}: {words}", header, rows, [MEANINGS[rate], _unlike_targets(cells)])
+
+
+def _rates_table(study: Study, cells: list[Cell], rates: list[str], words: str) -> Table:
+    """With a single victim, there is room for every rate side by side."""
+    rows: list[list[Entry]] = [
+        [Label(cell.attack, _remark(study, [cell])), *(Value(cell.estimate(rate)) for rate in rates)]
+        for cell in cells
+    ]
+    if rates[0] == "adversarial_accuracy":
+        rows.insert(0, [*_clean_row({"": cells}, rates[0])[0], *[None] * len(rates[1:])])
+    return Table(
+        "", words[0].upper() + words[1:], ["Attack", *map(title, rates)], rows, [_unlike_targets(cells)]
+    )
+
+
+def _unlike_targets(cells: list[Cell]) -> str:
+    unlike = len({frozenset(cell.targets) for cell in cells}) > 1
+    return "The rows have different targets: compare them target by target, or as a pair." * unlike
 
 
 def _matrix(
@@ -189,9 +208,7 @@ def _mean(cells: list[Cell], rate: str, victims: int) -> Value | None:
 def _remark(study: Study, cells: list[Cell]) -> str:
     surrogates = dict.fromkeys(study.short(row["surrogate"]) for cell in cells for row in cell.rows)
     source = " or ".join(surrogates) if len(surrogates) < 3 else count(len(surrogates), "surrogate")
-    made = REMARKS.get(cells[0].kind) or (
-        f"on {source}" if source and f"on {source}" not in cells[0].attack else ""
-    )
+    made = REMARKS.get(cells[0].kind) or f"on {source}" * (source not in cells[0].attack)
     targets = {target for cell in cells for target in cell.targets}
     return ", ".join(filter(None, [made, count(len(targets), "target") if targets else ""]))
 
@@ -205,7 +222,7 @@ def _bars(chart: Chart, columns: dict[str, list[Cell]], rate: str) -> Figure:
         return chart.bars(series, title(rate))
     (cells,) = columns.values()
     colours = {cell.attack: COLOURS[1] for cell in cells if cell.white_box}
-    colours |= {cell.attack: COLOURS[4] for cell in cells if cell.kind == WORST_CASE}
+    colours |= {cell.attack: RED for cell in cells if cell.kind == WORST_CASE}
     return chart.bars(series, title(rate), colours | {CLEAN: GREY, NOISE: GREY})
 
 

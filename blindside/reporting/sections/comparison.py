@@ -19,7 +19,7 @@ def measure(study: Study, request: Request, rate: str) -> Value:
         row
         for run in runs
         for row in run.rows
-        if applies(rate, row) and all(row[column] == text for column, text in request.where.items())
+        if applies(rate, row) and all(row[column] in texts for column, texts in request.where.items())
     ]
     if not rows:
         reason = "no matching result" if runs else "not finished" if request.folders else "not run"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from blindside.reporting.charts import Chart, Series
-from blindside.reporting.content import Entry, Label, Section, Table
+from blindside.reporting.content import WHITE_BOX, Entry, Fine, Label, Section, Table
 from blindside.reporting.rates import grouped, title
 from blindside.reporting.runs import NOISE, WORST_CASE, Row, Run
 from blindside.reporting.study import Scene, Study, headline
@@ -19,7 +19,7 @@ HEADER = [
     "SSIM",
 ]
 NOTES = [
-    "Crafting is for one target. Training is paid once, and covers the generator and any surrogate fitted for it.",
+    "Crafting is for one target. Training is paid once, for the generator and any fitted surrogate.",
     "It is unknown where the fit's folder is not among the report's inputs, or holds no run.json.",
 ]
 
@@ -41,17 +41,22 @@ def section(study: Study, scene: Scene) -> Section:
             passes, memory, psnr, ssim = (
                 _mean(measured, name) for name in ("surrogate_passes", "peak_memory_mb", "psnr", "ssim")
             )
+            time = _milliseconds(measured)
             rows.append(
                 [
-                    Label(attack, hardware if len(machines) > 1 else ""),
-                    *(_milliseconds(measured), _training(measured, fits)),
-                    *(passes, memory and round(memory), psnr, None if ssim is None else f"{ssim:.3f}"),
+                    Label(
+                        attack + WHITE_BOX * all(cell.white_box for cell in own),
+                        hardware if len(machines) > 1 else "",
+                    ),
+                    *(Fine(time) if time < 1 else time, _training(measured, fits)),
+                    *(passes, memory and round(memory), psnr, None if ssim is None else Fine(ssim)),
                 ]
             )
         if rows:
             words = f"Cost and visibility: {goal} attacks at {timed[0].eps}/255"
             unknown = any(str(row[2]).startswith(("unknown", "at least")) for row in rows)
-            found.tables.append(Table(f"cost {goal}", words, HEADER, rows, NOTES[: 1 + unknown]))
+            table = Table(f"cost {goal}", words, HEADER, rows, NOTES[: 1 + unknown])
+            found.tables.append(table.without_empty_columns())
         for victim, own in scene.by_victim(cell for cell in timed if cell.is_transfer).items():
             if own[1:]:
                 rate = own[0].success_rate

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindside.reporting.charts import Chart
-from blindside.reporting.content import Entry, Figure, Label, Section, Table
+from blindside.reporting.content import Entry, Figure, Fine, Label, Section, Table
 from blindside.reporting.naming import count
 from blindside.reporting.runs import Run, reading
 from blindside.reporting.study import Study
@@ -45,7 +45,7 @@ def section(study: Study) -> Section:
             Label(
                 one.run.name, f"{len(one.labels)} {one.source}, {count(len(one.classes), 'class', 'classes')}"
             ),
-            *(f"{values.mean():z.3f}" for values in one.margins.values()),
+            *(Fine(values.mean()) for values in one.margins.values()),
             *(100 * float((values > 0).mean()) for values in one.margins.values()),
         ]
         for one in found

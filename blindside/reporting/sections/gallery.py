@@ -22,23 +22,26 @@ CRAFTING = ("attack", "method", "surrogate", "generator", "eps", "target")
 def section(study: Study, scene: Scene) -> Section:
     galleries = list(islice(_galleries(scene), max(2, ATTACKS // len(study.scenes))))
     text = (
-        "The images were chosen before the attack, not for its success. Perturbations are stretched to the full "
-        f"range, with grey for no change. Pictures above {LOSSLESS_SIDE} px are compressed for this page."
+        "The images were chosen before the attack, not for its success. Perturbations are stretched to the "
+        "full range, with grey for no change."
     )
+    if int(scene.images.size or 0) > LOSSLESS_SIDE:
+        text += " The pictures are compressed for this page."
     return Section("Examples", text, galleries=galleries)
 
 
 def _galleries(scene: Scene) -> Iterator[Gallery]:
-    """Black-box attacks first, the strongest in front."""
-    victims = {row: cell for cell in scene.cells if not cell.defense for row in cell.rows}
+    """Black-box attacks first, the strongest in front. A test keeps images only for its first budget."""
+    victims = {row: cell for cell in scene.cells if not cell.defense for row in cell.copies}
+    main = {cell for goal in scene.goals().values() for cell in headline(goal)}
     attacks = [
-        cells
+        sorted((cell for cell in cells if not cell.defense), key=lambda cell: cell not in main)
         for goal in scene.goals().values()
-        for cells in reversed(grouped(headline(goal), lambda cell: cell.attack).values())
+        for cells in reversed(grouped(goal, lambda cell: cell.attack).values())
         if cells[0].kind != NOISE
     ]
     for cells in sorted(attacks, key=lambda cells: not any(cell.is_transfer for cell in cells)):
-        rows = [row for cell in cells for row in cell.rows]
+        rows = [row for cell in cells for row in cell.copies]
         found = (_from_arrays(scene, row, victims) or _from_sheet(row, victims[row]) for row in rows)
         yield from islice(filter(None, found), 1)
 
@@ -58,7 +61,7 @@ def _from_arrays(scene: Scene, row: Row, cells: dict[Row, Cell]) -> Gallery | No
         names = _class_names(scene, row)
         examples = [
             Example(
-                *scene.files[indices[at]],
+                *scene.files[int(indices[at])],
                 [
                     _picture(pixels)
                     for pixels in (clean[at], _stretched(clean[at], adversarial[at]), adversarial[at])

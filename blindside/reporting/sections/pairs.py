@@ -63,8 +63,8 @@ def compare(scene: Scene) -> list[Contest]:
 
 def section(contests: list[Contest]) -> Section:
     text = (
-        "Two attacks are compared on each image, which is sharper than asking whether their intervals overlap. "
-        "The interval holds for these runs; it does not cover other seeds, or the choice of a pair from many."
+        "Comparing image by image is sharper than asking whether two intervals overlap. The interval holds "
+        "for these runs: it does not cover other seeds, or the choice of a pair from many."
     )
     return Section("Compare two attacks", text, pairs=[_picker(contest) for contest in contests])
 

@@ -102,50 +102,54 @@ def verdict(study: Study) -> Verdict:
     return found
 
 
+def _headline(finding: Finding) -> str:
+    cell, result, clean = finding.attack, finding.result, finding.clean
+    victim, share = cell.victim, f"{decimal(result.value)}%"
+    if cell.targeted:
+        return f"A transfer attack makes {victim} give the attacker's chosen class on {share} of images."
+    if clean is None:
+        return f"A transfer attack changes the answer of {victim} on {share} of images."
+    before = f"{decimal(clean.value)}%"
+    if result.value >= clean.value:
+        return f"No transfer attack that was tried lowers the accuracy of {victim}, which is {before}."
+    subject = "Transfer attacks cut" if cell.kind == WORST_CASE else "A transfer attack cuts"
+    return f"{subject} the accuracy of {victim} from {before} to {share}."
+
+
 def _single(findings: list[Finding]) -> Verdict:
     first, *targeted = findings
     cell, result, clean = first.attack, first.result, first.clean
-    share, worst = f"{decimal(result.value)}%", cell.kind == WORST_CASE
-    if cell.targeted:
-        words = f"A transfer attack makes {cell.victim} answer with the attacker's chosen class on {share} of images."
-    elif clean is None:
-        words = f"A transfer attack changes the answer of {cell.victim} on {share} of images."
-    elif result.value < clean.value:
-        subject = "Transfer attacks cut" if worst else "A transfer attack cuts"
-        words = f"{subject} the accuracy of {cell.victim} from {decimal(clean.value)}% to {share}."
-    else:
-        words = f"No transfer attack that was tried lowers the accuracy of {cell.victim}, which is {decimal(clean.value)}%."
-
-    tried = sum(rival.is_transfer for rival in first.rivals)
-    how = f"The attack is {cell.attack}" + f", the strongest of {tried}" * (tried > 1)
-    if worst:
-        how = (
-            f"Each image counts with its worst outcome under {count(tried, 'attack')} and noise"
-            if tried
-            else "Each image counts with its worst outcome"
-        )
+    worst, tried = cell.kind == WORST_CASE, sum(rival.is_transfer for rival in first.rivals)
     lines = [
-        f"{how}. No pixel changes by more than {cell.eps}/255. Measured on {count(first.scene.images.count, 'image')} of {first.scene.name}."
+        "Each image counts with its worst outcome over all black-box attacks."
+        if worst
+        else f"The attack is {cell.attack}" + f", the strongest of {tried}" * (tried > 1) + ".",
+        f"No pixel changes by more than {cell.eps}/255.",
+        f"Measured on {count(first.scene.images.count, 'image')} of {first.scene.name}.",
     ]
     if first.control and difference(cell, first.control).low <= 0:
         lines.append("On these images, that cannot be told from the effect of random noise.")
 
     rate = TITLES[first.rate].lower().removeprefix("adversarial ")
     tiles = [
-        (Label("Clean", "accuracy"), clean, False),
-        (Label("Random noise", rate), first.noise, False),
-        (Label("Worst transfer case" if worst else "Strongest transfer attack", rate), result, True),
+        (Label("accuracy on clean images"), clean, False),
+        (Label(f"{rate} under random noise"), first.noise, False),
+        (Label(f"{rate} under transfer attack", "worst case" if worst else cell.attack), result, True),
     ]
     if known := first.white_box:
-        tiles.append((Label(f"White-box {known.attack}", rate), known.estimate(first.rate), False))
-    for one in targeted:
-        value = Value(one.result)
-        lines.append(
-            f"Aimed at a chosen class, {'the worst case' if one.attack.kind == WORST_CASE else one.attack.attack} "
-            f"gets that answer on {value.figure}% of images ({value.interval}), over "
-            f"{count(len(one.attack.targets), 'target')} at {one.attack.eps}/255."
+        tiles.append(
+            (Label(f"{rate} under white-box attack", known.attack), known.estimate(first.rate), False)
         )
-    return Verdict(words, lines, [(label, Value(value), main) for label, value, main in tiles if value])
+    tiles += [(Label("targeted success", _aim(one, cell.eps)), one.result, False) for one in targeted]
+    shown = [(label, Value(value), main) for label, value, main in tiles if value]
+    return Verdict(_headline(first), lines, shown)
+
+
+def _aim(finding: Finding, usual_eps: int) -> str:
+    cell, noise = finding.attack, finding.noise
+    words = "worst case" if cell.kind == WORST_CASE else cell.attack
+    words += f" at {cell.eps}/255" * (cell.eps != usual_eps) + f", {count(len(cell.targets), 'target')}"
+    return f"{words}; noise gets {decimal(noise.value)}%" if noise else words
 
 
 def _several(findings: list[Finding]) -> Verdict:
@@ -219,7 +223,7 @@ def _cautions(findings: list[Finding]) -> Iterator[str]:
         ]
         victim = one.attack.victim
         if any(row["protocol"] in ("same-images", "mixed") for row in rows):
-            yield "Some attacks were fitted to the images that they are scored on, and may do less well on new ones."
+            yield "Some attacks were fitted to the scored images, and may do less well on new ones."
         if any(row["shared_training_images"] not in ("", "0") for row in rows):
             yield f"The attacker had some of the training images of {victim}."
         if any(row["seen_by_victim"] not in ("", "0") for row in rows):
