@@ -64,6 +64,7 @@ class Counts:
         return None if count is None else 100 * count / self.images
 
 
+WORST_CASE = "worst-case"  # an audit's `attack` that takes each image's worst outcome
 RATES = ("clean_accuracy", "adversarial_accuracy", "accuracy_drop", "fooling_rate", "targeted_success")
 IDENTITY = ("attack", "surrogate", "victim", "defense", "eps", "target", "white_box")
 COLUMNS = (

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from blindside.models import Classifier
 from blindside.models.ensemble import Ensemble
 from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.objectives import CrossEntropy, FeatureDecay, FeatureSimilarity, Goal, Logit
+from blindside.objectives import Balanced, CrossEntropy, FeatureDecay, FeatureSimilarity, Goal, Logit
 from blindside.objectives.logits import cross_entropy
 from tests import toys
 from tests.attacks.presets import staged
@@ -61,3 +61,14 @@ def test_the_margin_applies_to_each_member_of_an_ensemble():
     for surrogate in (model, Ensemble([model, model])):
         torch.testing.assert_close(CrossEntropy(margin=True).bind(surrogate, images, GOAL)(images), expected)
     assert (CrossEntropy().bind(model, images, GOAL)(images) > expected).all()
+
+
+def test_balanced_members_pull_equally_however_confident():
+    members = [Classifier(toys.Tint(3000), classes=toys.CLASSES).freeze(), toys.tiny_classifier()]
+    images, goal = toys.random_images().requires_grad_(), Goal(torch.tensor([0, 2]))
+
+    def gradient(objective, model):
+        return torch.autograd.grad(objective.bind(model, images, goal)(images).sum(), images)[0].flatten(1)
+
+    expected = sum(F.normalize(gradient(CrossEntropy(), one).double(), eps=0) for one in members)
+    torch.testing.assert_close(gradient(Balanced(), Ensemble(members)), expected.float())

@@ -1,6 +1,7 @@
 """What a run writes: its configuration, checkpoint, weights, results and previews."""
 
 from blindside.callbacks.checkpoints import AtomicCheckpointIO, LastCheckpoint, ScoreCheckpoint
+from blindside.callbacks.features import FeatureSnapshots
 from blindside.callbacks.outputs import ExportWeights, Previews, WriteResults
 from blindside.callbacks.run_card import RunCard
 from blindside.callbacks.run_folder import RunFolder
@@ -9,6 +10,7 @@ from blindside.callbacks.wandb_run import WandbMirror, finishing
 __all__ = [
     "AtomicCheckpointIO",
     "ExportWeights",
+    "FeatureSnapshots",
     "LastCheckpoint",
     "Previews",
     "RunCard",

@@ -36,11 +36,7 @@ class RunFolder(Callback):
         self.ignored = OPERATIONAL + unset
         self.run_dir, self.config, self.file = run_dir, config, run_dir / "config.yaml"
         self.claimed = False
-        nearest = next(
-            folder for folder in (run_dir.resolve(), *run_dir.resolve().parents) if folder.exists()
-        )
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"cannot write to {run_dir}: {nearest} is not a writable folder")
+        require_writable(run_dir)
         self._require_own()
 
     def _require_own(self) -> None:
@@ -76,6 +72,12 @@ class RunFolder(Callback):
         # A run that failed with nothing to keep must not block its own corrected command.
         if self.claimed and not self._products():
             self.file.unlink(missing_ok=True)
+
+
+def require_writable(run_dir: Path) -> None:
+    nearest = next(folder for folder in (run_dir.resolve(), *run_dir.resolve().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write to {run_dir}: {nearest} is not a writable folder")
 
 
 def differences(stored: Any, given: Any, ignored: tuple[str, ...] = ()) -> str:

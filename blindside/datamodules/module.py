@@ -10,11 +10,12 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from blindside.datamodules import splitting
-from blindside.datamodules.catalog import UNLABELLED, Catalog
+from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
 from blindside.datamodules.framing import CentreCrop, RandomCrop
 from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_order
 from blindside.datamodules.selection import Selection
+from blindside.datamodules.split_file import read_split_file
 from blindside.errors import InputError
 from blindside.seeds import run_seed
 from blindside.signals import leave_stopping_to_parent
@@ -44,6 +45,7 @@ class ImageDataModule(LightningDataModule):
         split_scheme: `auto` uses CoOp's split file where there is one, `coop` insists on it, and `official`
             ignores it.
         split_seed: Decides the seeded splits, the fraction and the limits. The run's seed never does.
+        split_file: An audit's `split.json`, whose classes and splits replace the dataset's own.
         download: Fetch the dataset into the root if it is not there and has a working download.
     """
 
@@ -67,6 +69,7 @@ class ImageDataModule(LightningDataModule):
         split_scheme: Literal["auto", "coop", "official"] = "auto",
         split_seed: int = 0,
         download: bool = False,
+        split_file: str | None = None,
     ) -> None:
         super().__init__()
         _at_least(1, image_size=image_size, batch_size=batch_size, test_limit=test_limit)
@@ -85,7 +88,7 @@ class ImageDataModule(LightningDataModule):
         self.train_split, self.val_split, self.test_split = train_split, val_split, test_split
         self.fraction, self.val_limit, self.test_limit = fraction, val_limit, test_limit
         self.split_scheme, self.split_seed = split_scheme, split_seed
-        self.download = download
+        self.download, self.split_file = download, split_file
         self._source = find_dataset(dataset)
         self._frame = CentreCrop(image_size, framing or self._source.framing)
         self._augment = RandomCrop(image_size, min_crop_area, flip) if augment else None
@@ -95,7 +98,8 @@ class ImageDataModule(LightningDataModule):
 
     @cached_property
     def catalog(self) -> Catalog:
-        return self._source.open(self.root, self.split_scheme, self.download)
+        catalog = self._source.open(self.root, self.split_scheme, self.download)
+        return read_split_file(Path(self.split_file).expanduser(), catalog) if self.split_file else catalog
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -125,6 +129,9 @@ class ImageDataModule(LightningDataModule):
         if limit is not None and limit < len(samples):
             samples = splitting.subset(samples, limit, self.split_seed)
             name += f"/limit={limit}{seed}"
+        return self.selection(name, samples)
+
+    def selection(self, name: str, samples: Samples) -> Selection:
         return Selection(f"{self.dataset}/{name}", self.catalog, samples, self._frame, self._source.exif)
 
     def prepare_data(self) -> None:
@@ -146,7 +153,7 @@ class ImageDataModule(LightningDataModule):
         orders = Shuffled(
             len(self.training), self.batch_size, self._rank, self._world, run_seed(), self._resumed
         )
-        return self._loader(Batches(self.training, self._augment), orders)
+        return self.loader(Batches(self.training, self._augment), orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:
         return self._in_order(self.validation) if len(self.validation) else []
@@ -157,7 +164,7 @@ class ImageDataModule(LightningDataModule):
     def state_dict(self) -> dict[str, Any]:
         """Lightning resumes its counters in the middle of an epoch, but the loader from its beginning."""
         assert self.trainer
-        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current.processed
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current.processed  # type: ignore[attr-defined]
         return {"epoch": self.trainer.current_epoch, "batches": batches}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -195,11 +202,11 @@ class ImageDataModule(LightningDataModule):
         self._checked.add(selection.name)
 
     def _in_order(self, selection: Selection, first: int = 0) -> Loader:
-        return self._loader(
+        return self.loader(
             Batches(selection), in_order(len(selection), self.batch_size, self._rank, self._world, first)
         )
 
-    def _loader(self, batches: Batches, orders: Iterable[Order]) -> Loader:
+    def loader(self, batches: Batches, orders: Iterable[Order]) -> Loader:
         workers = self.workers
         if workers is None:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

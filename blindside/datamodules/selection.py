@@ -47,7 +47,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         self.labels = samples.labels
         self.frame = frame
         self._catalog = catalog
-        self._samples = samples
+        self.samples = samples
         self._exif = exif
 
     def __len__(self) -> int:
@@ -61,14 +61,14 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         return read_image(self._file(index), exif=self._exif)
 
     def of_class(self, label: int) -> "Selection":
-        samples = self._samples[self.labels == label]
+        samples = self.samples[self.labels == label]
         return Selection(f"{self.name}/class={label}", self._catalog, samples, self.frame, self._exif)
 
     @cached_property
     def fingerprint(self) -> str:
         """Twelve hex digits that change with the images' names or labels, not with where they are kept."""
         digest = hashlib.sha256(self.labels.astype("<i8").tobytes())
-        for identity in self._samples.identities.array:
+        for identity in self.samples.identities.array:
             digest.update(identity + b"\0")
         return digest.hexdigest()[:12]
 

@@ -53,7 +53,27 @@ def per_class_fraction(samples: Samples, fraction: float, seed: int) -> Samples:
 
 def subset(samples: Samples, limit: int, seed: int) -> Samples:
     """`limit` of the images, in their original order."""
-    return samples[np.sort(np.argsort(_ranks(samples.identities, f"limit {seed}"), kind="stable")[:limit])]
+    return samples[np.sort(shuffled(samples, seed)[:limit])]
+
+
+def shuffled(samples: Samples, seed: int) -> NDArray[np.intp]:
+    """The images' positions, in the order in which a growing `subset` takes them."""
+    return np.argsort(_ranks(samples.identities, f"limit {seed}"), kind="stable")
+
+
+def halves(catalog: Catalog, samples: Samples, seed: int) -> tuple[Samples, Samples]:
+    """Deal each class's images to two parts in turn. Classes of one image take turns too."""
+    ranks = _ranks(map(catalog.group, samples.identities), f"split {seed}")
+    _, turn = np.unique(np.stack([samples.labels.astype(np.uint64), ranks], 1), axis=0, return_inverse=True)
+    return samples[turn.ravel() % 2 == 1], samples[turn.ravel() % 2 == 0]
+
+
+def balanced_subset(samples: Samples, limit: int, seed: int) -> Samples:
+    """`limit` of the images, drawn from each class in turn."""
+    ranks, place = _ranks(samples.identities, f"fraction {seed}"), np.zeros(len(samples), dtype=int)
+    for rows in _classes(samples):
+        place[rows[np.argsort(ranks[rows])]] = np.arange(len(rows))
+    return samples[np.sort(np.lexsort((ranks, place))[:limit])]
 
 
 def _cut(catalog: Catalog, source: str, name: str, seed: int, test_share: float) -> Samples:

@@ -128,13 +128,12 @@ class Evaluation(LightningModule):
         for victim in victims:
             impose(self.normalization, victim)
         _name_apart(victims)
-        models = [*victims, *([] if surrogate is None else [surrogate])]
-        for model in models:
+        for model in (*victims, *([] if surrogate is None else [surrogate])):
             probe(model, data.image_size)
-        self.trials = self._plan(surrogate, victims)
+        self.trials = self.plan(surrogate, victims)
         self.classes = self.trials[0].attacker.classes
         for trial in self.trials:
-            trial.attacker.details["method"] = self.method
+            trial.attacker.details.setdefault("method", self.method)
             for victim in trial.victims if self.classes else ():
                 victim.align(self.classes, data.image_size)
                 if not self.allow_overlap and not trial.attacker.knows(victim):
@@ -142,11 +141,12 @@ class Evaluation(LightningModule):
         if not isinstance(self.attack, Noise):
             self.trials.append(self.trials[0].control(len(self.trials), victims))
         self.victims = victims
-        self.models = nn.ModuleList(models)  # so that Lightning moves them
+        surrogates = [trial.attacker.surrogate for trial in self.trials if trial.attacker.surrogate]
+        self.models = nn.ModuleList([*victims, *surrogates])  # so that Lightning moves them
         if self._resumed_inputs not in (None, self.inputs):
             raise InputError("the weights or images changed since this run began: choose a new --run_dir")
 
-    def _plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
+    def plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
         if self.attack is None:
             return [Trial(0, from_generator(str(self.generator), surrogate, self.data, self.wanted), victims)]
         against = partial(from_attack, self.attack, data=self.data, wanted=self.wanted, labels=self.labels)

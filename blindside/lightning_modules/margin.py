@@ -11,7 +11,7 @@ from blindside.lightning_modules.supervised import SupervisedTraining
 from blindside.models import Classifier
 from blindside.models.clip import load_clip
 from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.models.provenance import Parent, hash_weights
+from blindside.models.provenance import Parent
 from blindside.models.weights import Card
 
 
@@ -40,12 +40,11 @@ class MarginFineTuning(SupervisedTraining):
 
     def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
         clip = load_clip(self.surrogate, image_size)
-        self.parents["initial weights"] = Parent(self.surrogate, hash_weights(clip.model.visual.state_dict()))
-        features = clip.tower_config["embed_dim"]
-        head = {"features": features, "classes": len(classes), "scale": self.scale, "margin": self.margin}
-        network = MarginNetwork(clip.model.visual, MarginHead(**head))
+        self.parents["initial weights"] = Parent(self.surrogate, clip.hash)
+        head = MarginHead(clip.tower_config["embed_dim"], len(classes), self.scale, self.margin)
+        network = MarginNetwork(clip.model.visual, head)
         classifier = Classifier(network, clip.preprocessing, classes, self.surrogate)
-        return classifier.train(), {"tower": clip.tower_config, "head": head}
+        return classifier.train(), clip.architecture(head)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -32,6 +33,16 @@ class Clip:
         size = (size, size) if isinstance(size, int) else tuple(size)
         return Preprocessing(size, tuple(config["mean"]), tuple(config["std"]))
 
+    @cached_property
+    def hash(self) -> str:
+        return hash_weights(self.model.visual.state_dict())
+
+    def architecture(self, head: MarginHead) -> dict[str, Any]:
+        """The image tower under `head`, as a weight file records it."""
+        classes, features = head.weight.shape
+        settings = {"features": features, "classes": classes, "scale": head.scale, "margin": head.margin}
+        return {"tower": self.tower_config, "head": settings}
+
     @torch.no_grad()
     def encode(self, prompts: Sequence[str]) -> Tensor:
         """One unit-length float32 embedding per prompt."""
@@ -40,6 +51,15 @@ class Clip:
         tokens = open_clip.get_tokenizer(self.name)(list(prompts))
         with torch.autocast("cpu", enabled=False):
             return torch.cat([self.model.encode_text(chunk, normalize=True) for chunk in tokens.split(64)])
+
+    def zero_shot(self, classes: Sequence[str], spec: str) -> Classifier:
+        """The model as it was published, with a head made of its embeddings of the class names."""
+        embeddings = self.encode([prompt(classes, index) for index in range(len(classes))])
+        head = MarginHead(embeddings.shape[1], len(classes), self.model.logit_scale.exp().item(), margin=0)
+        head.weight.data.copy_(embeddings)
+        classifier = Classifier(MarginNetwork(self.model.visual, head), self.preprocessing, classes, spec)
+        classifier.hash = self.hash  # one model, whichever classes it is asked
+        return classifier
 
 
 def load_clip(spec: str, image_size: int | None = None) -> Clip:
@@ -119,13 +139,6 @@ def _pool_one_query(tower: nn.Module) -> nn.Module:
 
 
 def zero_shot(spec: str, classes: Sequence[str], image_size: int | None = None) -> Classifier:
-    """CLIP as it was published, with a head made of its embeddings of the class names."""
     if not classes:
         raise InputError(f"{spec} needs class names for its head, and the data has none")
-    clip = load_clip(spec, image_size)
-    embeddings = clip.encode([prompt(classes, index) for index in range(len(classes))])
-    head = MarginHead(embeddings.shape[1], len(classes), clip.model.logit_scale.exp().item(), margin=0)
-    head.weight.data.copy_(embeddings)
-    classifier = Classifier(MarginNetwork(clip.model.visual, head), clip.preprocessing, classes, spec)
-    classifier.hash = hash_weights(clip.model.visual.state_dict())  # one model, whichever classes it is asked
-    return classifier
+    return load_clip(spec, image_size).zero_shot(classes, spec)

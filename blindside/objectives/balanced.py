@@ -1,7 +1,5 @@
 """An objective on each model of an ensemble, with equal say for each."""
 
-from functools import partial
-
 import torch
 from torch import Tensor
 
@@ -37,5 +35,11 @@ def _levelled(images: Tensor) -> Tensor:
     """The same images, through which a gradient passes at unit length."""
     images = images.view_as(images)
     if images.requires_grad:
-        images.register_hook(partial(torch.nn.functional.normalize, dim=(1, 2, 3), eps=1e-30))
+        images.register_hook(_unit_length)
     return images
+
+
+def _unit_length(gradient: Tensor) -> Tensor:
+    # Through its peak first: a confident model's gradient is too small to square.
+    gradient = gradient / gradient.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-36)
+    return gradient / gradient.square().sum((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-12)

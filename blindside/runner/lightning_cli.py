@@ -30,7 +30,7 @@ from blindside.runner.image_size import default_image_size
 from blindside.runner.imports import import_modules
 from blindside.runner.parsing import Parser, resolve_configs
 
-TRAINER_DEFAULTS = {
+TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,
     "inference_mode": False,  # attacks take gradients during `test`
     "use_distributed_sampler": False,  # the datamodule shards, without counting an image twice
@@ -46,7 +46,9 @@ EXPECTED = (
     "exists and is not empty",
     "smaller than the logging interval",
     "instantiate_classes",  # Lightning's own call into jsonargparse
+    "only one JsonargparseDeprecationWarning",
     "dataloader is not resumable",  # the datamodule resumes it
+    "Total length of `list`",  # no validation images
     "`srun` command is available",
     "LeafSpec",  # and into torch
 )
@@ -122,7 +124,7 @@ class BlindsideCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given, run_dir, fit = self._get(self.config_init, "trainer"), self.run_dir, self.subcommand == "fit"
-        loggers = [CSVLogger(run_dir, "logs")] if fit else []
+        loggers: list[Any] = [CSVLogger(run_dir, "logs")] if fit else []
         loggers = [] if given.logger is False else loggers + _as_list(given.logger)
         self.mirrors = [
             callbacks.WandbMirror(logger, run_dir, self.folder.config)
@@ -130,7 +132,10 @@ class BlindsideCLI(LightningCLI):
             if isinstance(logger, WandbLogger)
         ]
         ours: list[Callback] = [self.folder, callbacks.Previews(run_dir), callbacks.RunCard(run_dir)]
-        ours += [callbacks.ExportWeights(run_dir) if fit else callbacks.WriteResults(run_dir), *self.mirrors]
+        if fit:
+            ours += [callbacks.FeatureSnapshots(run_dir), callbacks.ExportWeights(run_dir), *self.mirrors]
+        else:
+            ours += [callbacks.WriteResults(run_dir), *self.mirrors]
         theirs = _as_list(given.callbacks)
         if given.enable_checkpointing is not False:
             checkpoint = callbacks.LastCheckpoint if fit else callbacks.ScoreCheckpoint
@@ -173,14 +178,14 @@ class BlindsideCLI(LightningCLI):
         self.model.trainer, self.trainer.datamodule = self.trainer, self.datamodule  # type: ignore[attr-defined]
 
 
-def run(argv: list[str]) -> BlindsideCLI:
-    """Run `fit ...` or `test ...`."""
+def run(argv: list[str], *observers: Callback) -> BlindsideCLI:
+    """Run `fit ...` or `test ...`. `observers` join the callbacks, and stay out of the configuration."""
     with running():
         return BlindsideCLI(
             Training if argv[0] == "fit" else Evaluation,
             ImageDataModule,
             save_config_callback=None,
-            trainer_defaults=TRAINER_DEFAULTS,
+            trainer_defaults=TRAINER_DEFAULTS | {"callbacks": list(observers)},
             seed_everything_default=0,
             parser_kwargs={"prog": "blindside"},
             parser_class=Parser,

@@ -1,0 +1,74 @@
+"""The attacks of an audit. All but the white-box control are made with no sight of the victim."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch import Tensor
+
+from blindside.attacks import Attack, Iterative, Task
+from blindside.attacks.labels import Labels
+from blindside.attacks.transforms import ResizePad
+from blindside.attacks.updates import Momentum
+from blindside.audit.journal import Plan
+from blindside.classes import imagenet_classes, name_key
+from blindside.datamodules import ImageDataModule
+from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
+from blindside.models import Classifier, Model, load_classifier
+from blindside.models.ensemble import Ensemble
+from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective
+from blindside.precision import float32
+
+
+def dim(objective: Objective, random_start: bool = False) -> Attack:
+    """DIM with a fresh transform at every step, and steps long enough to spend the whole budget."""
+    return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.25, random_start=random_start)
+
+
+class WhiteBox(Iterative):
+    """PGD on the victim, in the precision that it is scored in."""
+
+    def __init__(self) -> None:
+        super().__init__("pgd", update=Momentum(0), step_size=0.25, random_start=True, white_box=True)
+
+    def perturb(self, images: Tensor, task: Task) -> Tensor:
+        with float32(images.device.type):
+            return super().perturb(images, task)
+
+
+def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Iterator[Attacker]:
+    """`files` holds the weights of each stage that was trained."""
+
+    def against(method: str, attack: Attack, model: Classifier, labels: Labels = "dataset") -> Attacker:
+        return _called(method, from_attack(attack, model, data, None, labels))
+
+    clip, scratch = load_classifier(files["clip"]), load_classifier(files["scratch"])
+    # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
+    labels: Labels = "predicted" if plan.zero_shot else "dataset"
+    yield against("DIM on CLIP", dim(Logit()), clip, labels)
+    yield against("DIM on a scratch network", dim(Logit()), scratch, labels)
+
+    size = max(plan.surrogate_size, min(plan.image_size, 224))
+    imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size))
+    yield against("DIM on ImageNet features", dim(FeatureSimilarity(), random_start=True), imagenet)
+    if imagenet.classes == imagenet_classes() and _covers(imagenet, data):
+        yield against("DIM on ImageNet classes", dim(CrossEntropy()), imagenet)
+    if "mf-clip" in files:
+        yield _called("MF-CLIP generator", from_generator(files["mf-clip"], None, data, None))
+
+    targets = [f"index:{target}" for target in plan.targets]
+    both = Ensemble([clip, scratch]).freeze()
+    yield _called("DIM on both", from_attack(dim(Balanced(Logit())), both, data, list(targets), "dataset"))
+    if "cgnc" in files:
+        yield _called("CGNC generator", from_generator(files["cgnc"], None, data, None))
+
+
+def white_box(victim: Classifier, data: ImageDataModule) -> Attacker:
+    return _called("PGD", from_attack(WhiteBox(), victim, data, None, "dataset"))
+
+
+def _covers(model: Classifier, data: ImageDataModule) -> bool:
+    return set(map(name_key, data.classes)) <= set(map(name_key, model.classes))
+
+
+def _called(method: str, attacker: Attacker) -> Attacker:
+    return replace(attacker, details=attacker.details | {"method": method})

@@ -1,0 +1,83 @@
+"""Which of the user's images an audit uses, and under which class names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from blindside.classes import name_key
+from blindside.datamodules import ImageDataModule, Selection, splitting
+from blindside.datamodules.catalog import UNLABELLED, Samples
+from blindside.errors import InputError
+from blindside.models import Classifier
+
+FEWEST = 4  # two to fit and two to score
+USUAL_SIZE = 224
+
+
+def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Samples, list[str]]:
+    """All of them but a train split, which is taken to be the victim's; and a note if that matters."""
+    catalog = data.catalog
+    if not catalog.classes and name_key(catalog.folder.name) in map(name_key, listed):
+        # A lone folder of images reads as unlabelled, but this one has the name of a class.
+        lone = [(key, 0) for key in catalog.samples(*catalog.splits).keys]
+        data.catalog = catalog = replace(catalog, classes=(catalog.folder.name,), splits={"all": lone})
+    for splits in ([name for name in catalog.splits if name != "train"], list(catalog.splits)):
+        samples = catalog.samples(*splits)
+        if len(samples := samples[samples.labels != UNLABELLED]):
+            break
+    else:
+        raise InputError(
+            f"the images in {data.root} have no labels: put them in a folder for each class, "
+            "or list them in a labels.csv"
+        )
+    if "train" in splits:
+        return samples, ["The data has only a train split. A victim that learnt from it looks better on it."]
+    return samples, ["The data's train split was left out, as the victim's."] * ("train" in catalog.splits)
+
+
+def unseen_once(pool: Selection, victim: Classifier) -> tuple[Samples, list[str]]:
+    """One copy of each file, so that none is both fitted and scored; and none that the victim learnt from."""
+    first = np.zeros(len(pool), dtype=bool)
+    first[np.unique(pool.image_ids, return_index=True)[1]] = True
+    seen = np.isin(pool.image_ids, victim.provenance.images)
+    left_out = {
+        "copies of other images": (~first).sum(),
+        "the victim's training images": (first & seen).sum(),
+    }
+    notes = [f"Left out as {reason}: {count:,}." for reason, count in left_out.items() if count]
+    if (kept := (first & ~seen).sum()) < FEWEST:
+        raise InputError(f"an audit needs {FEWEST} or more images, and has {kept}. {' '.join(notes)}".strip())
+    return pool.samples[first & ~seen], notes
+
+
+def natural_size(pool: Selection) -> int:
+    """The size to feed a victim that states none: that of small images, else ImageNet's."""
+    sample = splitting.shuffled(pool.samples, 0)[:9].tolist()
+    return min(USUAL_SIZE, int(np.median([min(pool.picture(index).size) for index in sample])))
+
+
+def relabelled(samples: Samples, labels: Sequence[int], new: Sequence[int]) -> Samples:
+    """`labels` is sorted, and `new` has a replacement for each."""
+    return replace(samples, labels=np.array(new)[np.searchsorted(labels, samples.labels)])
+
+
+def attacked_classes(samples: Samples, victim: Classifier) -> list[int]:
+    """The victim's outputs that have images. A lone one is joined by others, to be mistaken for."""
+    present = np.unique(samples.labels).tolist()
+    return present if present[1:] else sorted({*present, *range(min(10, len(victim.classes)))})
+
+
+def divide(
+    data: ImageDataModule, samples: Samples, fitted: int, scored: int, seed: int
+) -> dict[str, Samples]:
+    """Half to fit and the rest to score, each up to its limit."""
+    train = splitting.balanced_subset(splitting.halves(data.catalog, samples, seed)[0], fitted, seed)
+    if len(train) < 2:
+        raise InputError("the images come from too few sources, such as videos, to be split in two")
+    taken = set(map(data.catalog.group, train.identities))
+    rest = samples[np.array([data.catalog.group(name) not in taken for name in samples.identities])]
+    splits = {"train": train, "test": splitting.subset(rest, scored, seed)}
+    if faults := [fault for name, part in splits.items() for fault in data.selection(name, part).faults()]:
+        raise InputError(faults[0] + f" (and {len(faults) - 1:,} more)" * (len(faults) > 1))
+    return splits

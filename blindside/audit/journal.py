@@ -1,0 +1,66 @@
+"""`audit.json`: what an audit was asked, what it planned and how far it got, so that a rerun continues."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from blindside.audit.budget import Pace
+from blindside.audit.surrogates import Surrogates
+from blindside.callbacks.run_folder import differences
+from blindside.datamodules.tables import read_json, reading
+from blindside.errors import InputError
+from blindside.files import write_json
+
+FILE, FORMAT = "audit.json", 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that was decided from the images and the clock before the first stage."""
+
+    surrogates: Surrogates
+    pace: Pace
+    image_size: int
+    surrogate_size: int
+    text_features: int
+    fitted_images: int
+    zero_shot: bool
+    targets: list[int]
+    white_box: bool
+    batch_size: int
+
+
+@dataclass
+class Journal:
+    settings: dict[str, Any]
+    plan: Plan
+    threat_model: list[str]
+    notes: list[str]
+    min_accuracy: float | None = None
+    allotted: dict[str, int] = field(default_factory=dict)  # each stage's seconds of training; 0 skips it
+    spent: float = 0
+
+    def save(self, out: Path) -> None:
+        write_json(out / FILE, {"format": FORMAT} | asdict(self))
+
+    @classmethod
+    def resume(cls, out: Path, settings: dict[str, Any]) -> Self | None:
+        """The journal of this same audit, or None if `out` is free for a new one."""
+        if not (out / FILE).is_file():
+            if out.exists() and (not out.is_dir() or any(_is_work(path) for path in out.iterdir())):
+                raise InputError(f"{out} already holds other files: choose a new --out")
+            return None
+        with reading(out / FILE, "an audit's journal"):
+            stored = read_json(out / FILE)
+            if stored.pop("format") > FORMAT:
+                raise InputError(f"{out} holds an audit by a newer Blindside: upgrade to continue it")
+            if shown := differences(stored["settings"], settings):
+                raise InputError(f"{out} holds another audit ({shown}): choose a new --out")
+            plan = stored["plan"]
+            plan |= {"surrogates": Surrogates(**plan["surrogates"]), "pace": Pace(**plan["pace"])}
+            return cls(**stored | {"plan": Plan(**plan)})
+
+
+def _is_work(path: Path) -> bool:
+    """A log that the shell opened there, for this very command, is not."""
+    return not path.name.startswith(".") and path.suffix not in (".log", ".out")

@@ -1,0 +1,155 @@
+"""An audit from start to end."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from lightning import seed_everything
+from torch import nn
+
+from blindside.audit import images, stages
+from blindside.audit.budget import Clock
+from blindside.audit.findings import Findings
+from blindside.audit.journal import Journal
+from blindside.audit.planning import Request, open_audit
+from blindside.audit.scoring import score
+from blindside.audit.surrogates import Surrogates
+from blindside.audit.victim import ClassList, borrowed, describe, name_outputs, read_classes
+from blindside.callbacks.run_folder import require_writable
+from blindside.datamodules import ImageDataModule, splitting
+from blindside.errors import InputError
+from blindside.models.generators.targets import Wanted
+from blindside.models.probe import probe
+from blindside.reporting.report import write_report
+from blindside.runner.imports import import_modules
+from blindside.threat import DEFAULT_EPS, levels, parse_eps
+
+MINUTES = 20.0
+IMAGES_A_MINUTE = 2000  # more are not even opened
+
+
+def audit(
+    victim: str | os.PathLike[str] | nn.Module,
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    classes: ClassList = None,
+    size: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    minutes: float = MINUTES,
+    min_accuracy: float | None = None,
+    eps: str | float = DEFAULT_EPS,
+    targets: Wanted | None = None,
+    dataset: str = "folder",
+    seed: int = 0,
+    surrogates: Surrogates | None = None,
+    wandb: Literal["offline", "online"] | None = None,
+    spent: float = 0,
+) -> Findings:
+    """Measure how a classifier stands up to an attacker who never sees it. The same call continues.
+
+    Args:
+        victim: A model SPEC, or a module from N x 3 x H x W RGB in [0, 1] to a score for each class.
+        data: A folder of labelled images that the victim did not learn from.
+        out: The folder for the report and all the work behind it.
+        classes: The victim's class names in output order, a file of them, or `imagenet`.
+        size: The side of the victim's input, where its file does not say.
+        mean: What to subtract from [0, 1] RGB before the victim sees it.
+        std: What to divide by after that.
+        minutes: The time budget.
+        min_accuracy: The percentage that the worst-case accuracy must reach for the audit to have `passed`.
+        eps: The most that a pixel may change.
+        targets: The classes that targeted attacks aim at; by default up to three, evenly spaced.
+        dataset: A packaged dataset's name, to read `data` in that layout.
+        seed: Decides the split and the attacks' random draws.
+        surrogates: Other models for the attacker to start from.
+        wandb: Log every stage to Weights & Biases.
+        spent: Seconds of the budget that the caller has used already.
+
+    Raises:
+        InputError: For bad input, and for a victim that is near chance on clean images.
+    """
+    if not 0 < minutes < math.inf:
+        raise InputError(f"minutes must be a positive number, not {minutes}")
+    if min_accuracy is not None and not (min_accuracy == 0 or 1 <= min_accuracy <= 100):
+        raise InputError(f"min_accuracy is a percentage from 1 to 100, such as 50; not {min_accuracy}")
+    if not (budget := parse_eps(eps)) or not 0 <= seed < 2**32:
+        raise InputError(f"eps must be above 0, and the seed from 0 to 2^32 - 1; got {eps} and {seed}")
+    if wandb not in (None, "offline", "online"):
+        raise InputError(f"wandb is offline or online, not {wandb}")
+    clock, folder, root = Clock(minutes, spent), _absolute(out), _absolute(data)
+    require_writable(folder)
+    if folder.is_relative_to(root):
+        raise InputError(f"--out {out} is inside --data {data}, and would be read as a class: move it out")
+    import_modules([])
+    listed, source = read_classes(classes), ImageDataModule(dataset, str(root))
+    samples, notes = images.labelled_images(source, listed)
+    present = np.unique(samples.labels).tolist()
+    pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
+
+    with borrowed(victim, listed or source.classes) as model:
+        describe(model, size, mean, std)
+        side = min(model.preprocessing.size or [images.natural_size(pool)])
+        probe(model.cpu(), side)
+        outputs = name_outputs(model, listed, source.catalog, present, side)
+        samples, left_out = images.unseen_once(pool, model)
+        samples = images.relabelled(samples, present, outputs)
+        settings = {
+            **{"victim_hash": model.hash, "classes": _digest(model.classes), **asdict(model.preprocessing)},
+            **{
+                "data": str(root),
+                "dataset": dataset,
+                "images": _digest(pool.fingerprint, pool.image_ids.tolist()),
+            },
+            **{"minutes": minutes, "eps": f"{levels(budget)}/255", "targets": targets, "seed": seed},
+            "surrogates": asdict(surrogates or Surrogates()),
+        }
+        settings = json.loads(json.dumps(settings))  # as the journal will read it back
+        if journal := Journal.resume(folder, settings):
+            clock = Clock(minutes, journal.spent)
+        else:
+            sized = ImageDataModule(dataset, str(root), side)
+            sized.catalog = source.catalog
+            normalised = mean is not None or std is not None
+            request = Request(
+                model,
+                sized,
+                samples,
+                budget,
+                seed,
+                targets,
+                surrogates or Surrogates(),
+                normalised,
+                notes + left_out,
+            )
+            journal = open_audit(request, settings, clock, folder)
+        journal.min_accuracy = min_accuracy
+        journal.save(folder)
+        if (folder / "results.csv").is_file():
+            print(f"{out} is already finished")
+            write_report([folder], folder)
+        else:
+            try:
+                files = stages.train(journal, clock, folder, wandb)
+                seed_everything(seed, verbose=False)
+                score(model, journal, files, clock, folder, wandb)
+            finally:
+                journal.spent = clock.spent
+                journal.save(folder)
+    return Findings.read(Path(out).expanduser(), min_accuracy)
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    """So that the audit can be continued from any working folder."""
+    return Path(path).expanduser().resolve()
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]

@@ -1,0 +1,116 @@
+"""The attacker's training: two surrogates and two generators, each a `blindside fit` in its own folder."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from blindside.audit.budget import Clock
+from blindside.audit.journal import Journal
+from blindside.audit.planning import SPLIT_FILE
+from blindside.audit.progress import Progress
+from blindside.audit.surrogates import save_zero_shot
+from blindside.datamodules.tables import read_json
+from blindside.runner import lightning_cli
+
+WEIGHTS = "weights.safetensors"
+START_UP = 4  # seconds that a stage takes to load and to save
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    recipe: str
+    batch_size: int
+    epochs: int  # more would only overfit, however much time there is
+
+
+STAGES = {
+    "clip": Stage("Tuning CLIP", "gentle-margin", 16, epochs=8),
+    "scratch": Stage("Training a network from scratch", "victim", 32, epochs=60),
+    "mf-clip": Stage("Training the untargeted generator", "mfclip-generator", 8, epochs=30),
+    "cgnc": Stage("Training the targeted generator", "cgnc", 8, epochs=60),
+}
+
+
+def train(journal: Journal, clock: Clock, out: Path, wandb: str | None) -> dict[str, str]:
+    """The weight file of each stage that there was time for. Finished stages are not repeated."""
+    plan, files = journal.plan, dict[str, str]()
+    for name, stage in STAGES.items():
+        weights = out / name / WEIGHTS
+        if name == "clip" and plan.zero_shot and not weights.is_file():
+            classes = tuple(read_json(out / SPLIT_FILE)["classes"])
+            save_zero_shot(weights, plan.surrogates.clip, classes, plan.surrogate_size)
+        if not weights.is_file() and (seconds := _allot(name, journal, clock, out)):
+            options = _options(name, journal, files) | _limits(stage, plan.fitted_images, seconds)
+            options |= {"data.split_file": str(out / SPLIT_FILE), "run_dir": str(out / name)}
+            argv = ["fit", "-c", f"recipes/small/{stage.recipe}"]
+            if wandb:
+                argv += ["-c", "trainer/wandb", f"--trainer.logger.offline={wandb == 'offline'}"]
+            argv += [f"--{key}={_word(value)}" for key, value in options.items()]
+            lightning_cli.run(argv, Progress(stage.title, seconds))
+        if weights.is_file():
+            (out / name / "last.ckpt").unlink(missing_ok=True)
+            files[name] = str(weights)
+    return files
+
+
+def _allot(name: str, journal: Journal, clock: Clock, out: Path) -> int:
+    """A stage's seconds are fixed when it first begins, as they are part of its configuration."""
+    if name not in journal.allotted:
+        plan, seconds = journal.plan, clock.share(name) - START_UP
+        if name == "clip":  # its head starts from a pass over the images
+            seconds -= plan.fitted_images * (plan.pace.decode + plan.pace.clip)
+        skipped = name in ("mf-clip", "cgnc") and not plan.pace.trains_generator(
+            seconds, STAGES[name].batch_size
+        )
+        journal.allotted[name], journal.spent = 0 if skipped else max(round(seconds), 2), clock.spent
+        if skipped:
+            journal.notes.append(f"There was no time to train the {name.upper()} generator.")
+        journal.save(out)
+    return journal.allotted[name]
+
+
+def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, Any]:
+    plan, settings = journal.plan, journal.settings
+    options = {
+        "seed_everything": settings["seed"],
+        "data.dataset": settings["dataset"],
+        "data.root": settings["data"],
+        "data.train_split": "train",
+        "data.image_size": plan.surrogate_size,
+        "trainer.enable_progress_bar": False,
+        "checkpoint_minutes": 1,
+    }
+    if name == "clip":
+        return options | {"model.surrogate": plan.surrogates.clip}
+    if name == "scratch":
+        return options | {"model.architecture": plan.surrogates.scratch}
+    options |= {
+        "data.image_size": min(plan.image_size, plan.surrogate_size),
+        "model.surrogate": [files["clip"], files["scratch"]],
+        "model.objective": {"class_path": "blindside.objectives.Balanced"},
+        "model.eps": settings["eps"],
+    }
+    if name == "cgnc":
+        options["model.targets"] = [f"index:{target}" for target in plan.targets]
+        options |= {
+            "model.text_encoder": plan.surrogates.clip,
+            "model.network.embedding_dim": plan.text_features,
+        }
+    return options
+
+
+def _limits(stage: Stage, images: int, seconds: int) -> dict[str, Any]:
+    """The learning rate's cosine follows the steps or the time, whichever runs out first."""
+    return {
+        "data.batch_size": stage.batch_size,
+        "trainer.max_epochs": -1,
+        "trainer.max_steps": stage.epochs * math.ceil(images / stage.batch_size),
+        "trainer.max_time": {"seconds": seconds},
+    }
+
+
+def _word(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,124 @@
+"""The user's model as a victim, and which of its outputs each of his folders stands for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from blindside.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.datamodules.catalog import Catalog
+from blindside.datamodules.naming import class_numbers, from_numbers, read_class_list
+from blindside.errors import InputError
+from blindside.models import Classifier, load_classifier
+from blindside.models.exported import Exported
+from blindside.precision import float32
+
+ClassList = str | os.PathLike[str] | Sequence[str] | None
+
+
+def read_classes(classes: ClassList) -> tuple[str, ...]:
+    """Names in output order, from a file, a list or the word `imagenet`. WordNet ids become names."""
+    if not isinstance(classes, str | os.PathLike):
+        names = tuple(map(str, () if classes is None else classes))
+    elif classes == "imagenet":
+        names = imagenet_classes()
+    else:
+        names = read_class_list(Path(classes).expanduser())
+    known = dict(zip(imagenet_wnids(), imagenet_classes(), strict=True))
+    ids = [name_key(name).partition(" ")[0] for name in names]
+    names = tuple(known[one] for one in ids) if known.keys() >= set(ids) else names
+    if len(set(map(name_key, names))) < len(names):
+        raise InputError("the list of classes has a name twice")
+    return names
+
+
+@contextmanager
+def borrowed(victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str]) -> Iterator[Classifier]:
+    """The victim, frozen. A user's module gets its mode, gradients and device back afterwards."""
+    if not isinstance(victim, nn.Module):
+        yield load_classifier(os.fspath(victim), classes)
+        return
+    modes = [(module, module.training) for module in victim.modules()]
+    trainable = [(weight, weight.requires_grad) for weight in victim.parameters()]
+    device = next((tensor.device for tensor in chain(victim.parameters(), victim.buffers())), None)
+    carried = getattr(victim, "classes", ())
+    names = read_classes(carried) if isinstance(carried, list | tuple) else ()
+    try:
+        yield Classifier(victim, classes=names, spec=type(victim).__name__).freeze()
+    finally:
+        victim.to(device)
+        for module, training in modes:
+            module.training = training
+        for weight, wanted in trainable:
+            weight.requires_grad_(wanted)
+
+
+def describe(
+    victim: Classifier, size: int | None, mean: Sequence[float] | None, std: Sequence[float] | None
+) -> None:
+    """Tell the victim what its weights do not say."""
+    if any(values is not None and len(values) != 3 for values in (mean, std)):
+        raise InputError("the mean and the std are three numbers each: red, green and blue")
+    if (size is not None and size < 1) or (std is not None and not min(std) > 0):
+        raise InputError("the size and the std must be positive")
+    own = victim.preprocessing
+    if size and own.size not in (None, (size, size)) and isinstance(victim.network, Exported):
+        raise InputError(f"{victim.spec} was exported for {own.size[0]} x {own.size[1]} px: drop --size")
+    victim.expect(
+        replace(
+            own,
+            size=(size, size) if size else own.size,
+            mean=own.mean if mean is None else tuple(map(float, mean)),
+            std=own.std if std is None else tuple(map(float, std)),
+        )
+    )
+
+
+def name_outputs(
+    victim: Classifier, listed: Sequence[str], catalog: Catalog, present: Sequence[int], image_size: int
+) -> list[int]:
+    """Give the victim its class names, and return its output for each of the `present` labels."""
+    outputs, folders = victim.count_outputs(image_size), [catalog.classes[label] for label in present]
+    if outputs < 2:
+        raise InputError(f"{victim.spec} has one output: an audit needs a score for each of two classes")
+    if listed and len(listed) != outputs:
+        raise InputError(f"{victim.spec} has {outputs} outputs, but {len(listed)} classes are listed")
+    numbers = class_numbers(folders)
+    if listed or victim.classes:
+        victim.classes = tuple(listed or victim.classes)
+    elif len(catalog.classes) == outputs:
+        victim.classes = catalog.classes
+    elif numbers:
+        victim.classes = tuple(map(str, range(outputs)))
+    else:
+        raise InputError(
+            f"{victim.spec} has {outputs} outputs and no class names, and the data has {len(folders)} "
+            "classes: add --classes FILE, with one name a line in output order"
+        )
+    position = {name_key(name): index for index, name in enumerate(victim.classes)}
+    unknown = [name for name in folders if name_key(name) not in position]
+    if unknown and numbers:
+        return list(from_numbers(catalog, numbers, victim.classes, first=0).relabel or ())
+    if unknown:
+        raise InputError(
+            f"{len(unknown)} of the data's {len(folders)} classes, such as {unknown[0]!r}, are not among "
+            f"those of {victim.spec}, which begin with {victim.classes[0]!r}: "
+            "rename the folders, or correct --classes"
+        )
+    return [position[name_key(name)] for name in folders]
+
+
+@torch.enable_grad()
+def has_gradients(victim: Classifier, images: torch.Tensor) -> bool:
+    images = images.clone().requires_grad_()
+    try:
+        with float32(images.device.type):
+            (gradient,) = torch.autograd.grad(victim(images)[:, 0].sum(), images)
+    except (InputError, RuntimeError):  # ONNX, quantised layers, a detour through NumPy
+        return False
+    return bool(gradient.isfinite().all() and gradient.any())

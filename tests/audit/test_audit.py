@@ -1,0 +1,178 @@
+"""Whole audits, of tiny victims."""
+
+import json
+import os
+import shutil
+import signal
+from collections import defaultdict
+
+import pytest
+import torch
+from torch import nn
+
+from blindside.audit import audit, budget, stages
+from blindside.audit.progress import Progress
+from tests import toys
+from tests.wandb_files import launches
+
+
+class Watched(toys.Tint):
+    """Has two more classes than the images, and counts the passes that could give an attack its gradient."""
+
+    def __init__(self):
+        super().__init__()
+        self.dropout, self.differentiated = nn.Dropout(0.9), 0
+
+    def forward(self, images):
+        self.differentiated += len(images) * images.requires_grad
+        logits = super().forward(self.dropout(images))
+        return torch.cat([logits[:, :1] - 99, logits.flip(1), logits[:, :1] - 99], 1)
+
+
+WATCHED = ["violet", "Red", "green", "blue", "black"]
+
+
+def export(model, file):
+    """With a fixed batch of 5."""
+    example = (toys.random_images(5),)
+    if file.suffix == ".pt2":
+        torch.export.save(torch.export.export(model.eval(), example), file)
+    else:
+        torch.onnx.export(model.eval(), example, file, verbose=False)
+    return file
+
+
+def answers(out):
+    found = defaultdict(list)
+    for row in toys.read_csv(out / "predictions.csv"):
+        found[int(row["row"])].append(row)
+    return found
+
+
+def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command, photos, tmp_path, capsys):
+    out, victim = tmp_path / "out", export(toys.Tint(), tmp_path / "model.pt2")
+    rows = command(victim, "--wandb")
+
+    untargeted = [(row["attack"], row["white_box"]) for row in rows if not row["target"]]
+    black_box = [(name, "false") for name in ("dim", "dim", "dim", "generator", "noise", "worst-case")]
+    assert sorted(untargeted) == sorted([*black_box, ("pgd", "true")])
+    targeted = {(row["attack"], row["target_name"]) for row in rows if row["target"]}
+    assert targeted == {(a, b) for a in ("dim", "generator", "noise", "worst-case") for b in toys.CLASSES}
+    assert {(row["images"], row["clean_accuracy"], row["image_size"]) for row in rows} == {
+        ("11", "100.0", "32")
+    }
+    assert {row["seen_by_attacker"] for row in rows} == {"0", ""}
+    assert {row["linf"] for row in rows if row["attack"] in ("dim", "pgd", "noise")} == {"16"}
+    assert next(row for row in rows if row["attack"] == "pgd")["adversarial_accuracy"] == "0.0"
+
+    seen = answers(out)
+    lost = [
+        {one["image"] for one in seen[at] if one["adversarial_prediction"] != one["label"]} for at in seen
+    ]
+    worst = next(at for at, row in enumerate(rows) if row["attack"] == "worst-case")
+    assert (
+        lost[worst] == set().union(*(lost[at] for at in range(worst) if rows[at]["attack"] != "pgd")) != set()
+    )
+    splits = json.loads((out / "split.json").read_text())["splits"]
+    assert {one["image"] for one in seen[0]} == set(splits["test"])
+    assert len({*splits["train"], *splits["test"]}) == len(splits["train"]) + len(splits["test"]) == 21
+    assert "never queries the victim" in (out / "report.html").read_text()
+    assert not list(out.rglob("last.ckpt"))
+
+    logged = [launch for folder in (*stages.STAGES, ".") for launch in launches(out / folder)]
+    assert (len(logged), len({launch.run.run_group for launch in logged})) == (5, 1)
+    assert len(logged[-1].table("results")) == len(rows)
+    assert "never queries the victim" in logged[-1].file("report").read_text()
+
+    # The threshold may change afterwards, and `test` can score the same images.
+    accuracy = float(rows[worst]["adversarial_accuracy"])
+    capsys.readouterr()
+    with pytest.raises(SystemExit, match=r"^1$"):
+        command(victim, "--min-accuracy", accuracy + 1)
+    assert "already finished" in capsys.readouterr().out
+    assert "is below the required" in (out / "report.html").read_text()
+    assert command(victim, "--min-accuracy", int(accuracy)) == rows
+    (again,) = toys.score(
+        "noise", photos, tmp_path / "test", [victim], {"data.split_file": out / "split.json"}
+    )
+    assert again["split_fingerprint"] == rows[0]["split_fingerprint"]
+
+
+def test_a_module_with_more_classes_than_folders_is_left_as_it_was(surrogates, photos, tmp_path):
+    model = Watched()
+    found = audit(model, photos, tmp_path, classes=WATCHED, surrogates=surrogates, targets=["green"])
+
+    assert (found.images, found.clean_accuracy, found.white_box_accuracy) == (11, 100, 0)
+    assert found.worst_accuracy <= found.noise_accuracy
+    assert found.passed
+    assert "cover 3 of the victim" in found.report.read_text()
+    assert model.differentiated == 2 + 10 * 11  # one trial, and then PGD's steps alone
+    assert (model.training, model.dropout.training, model.weight.requires_grad) == (True, True, True)
+    assert model.weight.grad is None
+
+
+def test_an_onnx_victim_with_one_or_two_images_a_class(command, tmp_path):
+    data = toys.write_images(tmp_path / "data", 2)
+    (data / "red" / "0.png").unlink()
+    for name in ("blue", "green"):
+        (data / name).rename(data / f"<img src={name}>")
+    (tmp_path / "classes.txt").write_text("<img src=blue>\r\n\r\n<IMG SRC=green>\r\nred\r\n", "utf-8-sig")
+    victim = export(toys.Tint(), tmp_path / "model.onnx")
+    rows = command(victim, "--classes", tmp_path / "classes.txt", data=data)
+
+    assert {(row["images"], row["clean_accuracy"], row["white_box"]) for row in rows} == {
+        ("3", "100.0", "false")
+    }
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "class names alone" in page
+    assert "no white-box control" in page
+    assert "<img src=blue>" not in page
+
+
+def test_one_folder_named_by_its_output(surrogates, photos, tmp_path):
+    shutil.copytree(photos / "green", tmp_path / "data" / "2")
+    (tmp_path / "data" / "3").mkdir()
+    shutil.copy(photos / "blue" / "0.png", tmp_path / "data" / "3")
+    found = audit(Watched(), tmp_path / "data", tmp_path / "out", surrogates=surrogates, targets=["name:3"])
+    assert (found.images, found.clean_accuracy) == (4, 100)
+
+
+def test_a_stopped_audit_continues_and_refuses_another(command, tmp_path, monkeypatch, capsys, refused):
+    out, victim = tmp_path / "out", export(toys.Tint(), tmp_path / "model.pt2")
+    monkeypatch.setattr("blindside.audit.budget.Pace.scored_images", lambda *_: 32)  # batches of 4
+    for title in ("Training the untargeted generator", "Attacking and scoring"):
+        with monkeypatch.context() as patch:
+            stop = lambda self, *_, title=title: self.title == title and os.kill(os.getpid(), signal.SIGTERM)  # noqa: E731
+            patch.setattr(Progress, "_show", stop)
+            with pytest.raises(SystemExit, match="143"):
+                command(victim, "--targets", "red")
+        if title.startswith("Training"):
+            surrogate = (out / "clip" / "weights.safetensors").stat().st_mtime_ns
+    spent = json.loads((out / "audit.json").read_text())["spent"]
+    rows = command(victim, "--targets", "red")
+
+    printed = capsys.readouterr().out
+    assert "Resuming from step 1\n" in printed
+    assert "4 images are scored" in printed
+    assert (out / "clip" / "weights.safetensors").stat().st_mtime_ns == surrogate
+    assert {row["images"] for row in rows} == {"11"}
+    assert json.loads((out / "audit.json").read_text())["spent"] > spent > 0
+    with refused("another audit", "eps is 16/255 there, 8/255 here"):
+        command(victim, "--targets", "red", "--eps", "8/255")
+    with refused("another audit", "victim_hash"):
+        command(export(toys.Tint(49), victim), "--targets", "red")
+
+
+def test_spent_minutes_skip_the_generators_and_end_the_scoring(command, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget.Clock, "left", 0)
+    out, victim = tmp_path / "out", export(toys.Tint(), tmp_path / "model.pt2")
+    rows = command(victim)
+
+    assert {row["attack"] for row in rows} == {"dim", "noise", "pgd", "worst-case"}
+    assert {row["images"] for row in rows} == {"2"}
+    assert "no time to train the CGNC generator" in (out / "report.html").read_text()
+    options = {"data.split_file": out / "split.json", "data.test_limit": 2}
+    toys.score("noise", photos, tmp_path / "test", [victim], options | {"model.min_clean_accuracy": 0})
+    assert [one["image"] for one in answers(tmp_path / "test")[0]] == [
+        one["image"] for one in answers(out)[0]
+    ]

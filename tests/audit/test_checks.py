@@ -1,0 +1,187 @@
+"""What an audit decides, or refuses, before it trains anything."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blindside.audit import Surrogates, audit, stages
+from blindside.audit.budget import SHARES, WRAP_UP, Clock
+from blindside.audit.checkup import _misordered
+from blindside.audit.surrogates import fetch
+from blindside.audit.victim import read_classes
+from blindside.audit.worst_case import SHARED, worst_cases
+from blindside.classes import imagenet_classes, imagenet_wnids
+from blindside.errors import InputError
+from blindside.models import load_classifier
+from blindside.models.classifier import IMAGENET_STATISTICS
+from blindside.records import Record
+from tests import toys
+
+TINT = "tests.toys.Tint"
+
+
+class Normalised(toys.Tint):
+    """Expects ImageNet's normalisation, and calls everything red without it."""
+
+    def forward(self, images):
+        mean, std = torch.tensor(IMAGENET_STATISTICS)[..., None, None]
+        return super().forward(images * std + mean)
+
+
+class Constant(toys.Tint):
+    def forward(self, images):
+        return super().forward(images * 0)
+
+
+@pytest.fixture
+def opened(surrogates, tmp_path, monkeypatch):
+    """Stops an audit at its first stage, and returns its journal and split."""
+
+    def stop(*_):
+        raise TimeoutError
+
+    def run(victim, data, **options):
+        monkeypatch.setattr(stages, "train", stop)
+        with pytest.raises(TimeoutError):
+            audit(victim, data, tmp_path / "out", surrogates=surrogates, **options)
+        return [json.loads((tmp_path / "out" / name).read_text()) for name in ("audit.json", "split.json")]
+
+    return run
+
+
+@pytest.mark.parametrize("order", ["green red blue", "blue red green"])
+def test_a_wrong_class_order_is_named(order, command, refused, tmp_path):
+    (tmp_path / "classes.txt").write_text(order.replace(" ", "\n"))
+    with refused("clean accuracy", "class order is probably wrong"):
+        command(TINT, "--classes", tmp_path / "classes.txt")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_wrong_normalisation_is_named_with_its_cure(command, refused, opened, photos):
+    with refused("normalisation is probably wrong", "--mean 0.485 0.456 0.406 --std 0.229 0.224 0.225"):
+        command(f"{__name__}.Normalised")
+    with refused("near chance (33.3%)", "class order", "normalisation"):
+        command(f"{__name__}.Constant")
+    mean, std = IMAGENET_STATISTICS
+    assert opened(Normalised(), photos, mean=mean, std=std)[0]["notes"] == []
+
+
+@given(st.integers(2, 120), st.floats(0.05, 1), st.integers(0, 99))
+def test_a_weak_victim_is_not_called_misordered(classes, skill, seed):
+    random = np.random.default_rng(seed)
+    truth = random.integers(classes, size=256)
+    predicted = np.where(random.random(256) < skill, truth, random.integers(classes, size=256))
+    assert not _misordered(truth, predicted)
+    assert _misordered(truth, (predicted + 1) % classes) or skill < 0.75
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--minutes", "0"], "minutes must be a positive"),
+        (["--minutes", "nan"], "minutes must be a positive"),
+        (["--min-accuracy", "0.5"], "percentage"),
+        (["--eps", "16"], "write 16/255"),
+        (["--eps", "0"], "above 0"),
+        (["--std", "1", "0", "1"], "positive"),
+        (["--classes", "missing.txt"], "missing.txt"),
+        (["--classes", "imagenet"], "3 outputs, but 1000 classes"),
+        (["--targets", "pink"], "unknown class 'pink'"),
+        (["--scratch", "timm:resnet1"], "unknown model"),
+    ],
+)
+def test_bad_options_leave_nothing(options, words, command, refused, tmp_path):
+    with refused(words):
+        command(TINT, *options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_bad_folders_leave_nothing(command, refused, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    with refused("inside --data"):
+        command(TINT, data=data, out=data / "audit")
+    with refused("already holds other files"):
+        command(TINT, data=data, out=tmp_path)
+    with refused("no labels"):
+        command(TINT, data=data / "red")
+    (data / "red" / "3.png").write_bytes(b"")
+    with refused("3.png", "empty"):
+        command(TINT, data=data)
+    shutil.rmtree(data / "red")
+    with refused("3 outputs and no class names", "--classes"):
+        command(TINT, data=data)
+    (tmp_path / "classes.txt").write_text("blue\nlime\nred\n")
+    with refused("such as 'green'"):
+        command(TINT, "--classes", tmp_path / "classes.txt", data=data)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_train_split_and_copies_are_left_out(opened, images, tmp_path):
+    data = shutil.copytree(images, tmp_path / "data")
+    shutil.copy(data / "test" / "red" / "0.png", data / "val" / "red" / "copy.png")
+    journal, split = opened(TINT, data)
+    used = [*split["splits"]["train"], *split["splits"]["test"]]
+    assert len(used) == 12 + 24
+    assert not any(name.startswith("train/") for name in used)
+    assert "copies of other images: 1." in " ".join(journal["notes"])
+
+
+def test_images_that_a_weight_file_learnt_from_are_left_out(opened, victim, images, tmp_path):
+    data = shutil.copytree(images / "test", tmp_path / "data")
+    shutil.copy(images / "train" / "red" / "0.png", data / "red" / "learnt.png")
+    _, split = opened(victim, data)
+    assert "red/learnt.png" not in split["splits"]["train"] | split["splits"]["test"]
+    with pytest.raises(InputError, match=r"has 0\. Left out as the victim's training images: 48"):
+        audit(victim, images / "train", tmp_path / "other")
+
+
+def test_a_lone_class_is_joined_by_others(opened, photos, tmp_path):
+    shutil.copytree(photos / "green", tmp_path / "data" / "green")
+    journal, split = opened(TINT, tmp_path / "data", classes=toys.CLASSES)
+    assert (split["classes"], set(split["splits"]["test"].values())) == (list(toys.CLASSES), {1})
+    assert journal["plan"]["zero_shot"]
+
+
+def test_the_victim_is_never_a_surrogate(surrogates, monkeypatch, clips):
+    victim = load_classifier(surrogates.imagenet)
+    victim.classes = imagenet_classes()
+    with pytest.raises(InputError, match="the imagenet surrogate is the victim itself"):
+        fetch(surrogates, victim, toys.SIZE)
+    monkeypatch.setattr(Surrogates, "clip", surrogates.clip)
+    monkeypatch.setattr("blindside.audit.surrogates.UNDERSTUDIES", Surrogates(clip=clips["resnet"]))
+    assert (
+        fetch(surrogates, load_classifier(surrogates.clip, toys.CLASSES), toys.SIZE)[0].clip
+        == clips["resnet"]
+    )
+
+
+def test_wordnet_ids_become_the_names_of_their_folders():
+    assert read_classes([f"{wnid} some words" for wnid in imagenet_wnids()[:3]]) == imagenet_classes()[:3]
+
+
+def test_time_that_a_stage_leaves_goes_to_the_later_ones(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("blindside.audit.budget.time.monotonic", lambda: now[0])
+    clock = Clock(minutes=10, spent=100)
+    for number, stage in enumerate(SHARES):
+        now[0] += clock.share(stage) * (1 if number else 0.5)
+    assert clock.spent == pytest.approx(600 - WRAP_UP)
+
+
+@given(st.integers(0, 999))
+def test_the_worst_case_is_each_images_worst_black_box_outcome(seed):
+    labels, clean, *attacked = np.random.default_rng(seed).integers(3, size=(7, 20))
+    goals = [(None, False), (None, False), (2, False), (2, False), (None, True)]
+    records = [
+        Record("a", None, "v", None, 16, target, white_box, clean, one, labels, dict.fromkeys(SHARED))
+        for one, (target, white_box) in zip(attacked, goals, strict=True)
+    ]
+    untargeted, targeted = worst_cases(records)
+    right = np.all([one == labels for one in (clean, *attacked[:4])], 0)
+    assert ((untargeted.adversarial == labels) == right).all()
+    assert ((targeted.adversarial == 2) == np.any([one == 2 for one in (clean, *attacked[2:4])], 0)).all()
