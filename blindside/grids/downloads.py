@@ -1,26 +1,41 @@
-"""The pretrained weights that a grid's jobs will fetch."""
+"""The pretrained weights that a config, or a grid's jobs, will fetch."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from blindside.grids.jobs import leaves
+from blindside.grids.jobs import config_options, leaves
 from blindside.grids.planner import Plan
 from blindside.grids.reading import Scale, read_grid
 
-TEXT_ENCODER = "clip:ViT-B-16"  # the default of `fit`, whose module imports torch
+# The defaults of `fit`, whose modules import torch.
+TEXT_ENCODER = "clip:ViT-B-16"
+MARGIN_SURROGATE = "clip:RN50"
 # Without a tag, an architecture starts from scratch; with a file, it needs no download.
 PRETRAINED = re.compile(r"(timm|torchvision):[^.@]+\.[^@]+|clip:[^@]+")
 
 
-def pretrained_specs(name: str, scale: Scale = "full") -> list[str]:
+def pretrained_specs(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> list[str]:
     """Every timm:, torchvision: and clip: SPEC that a grid loads, sorted. It needs no data."""
-    grid, here = read_grid(name, scale), Path()
-    specs = set()
-    for job in Plan(grid, scale, here, dict.fromkeys(grid.define.datasets, here)).jobs:
-        settings = job.effective
-        specs |= {one for one in leaves(settings) if isinstance(one, str) and PRETRAINED.fullmatch(one)}
-        reads_text = settings.get("model.network.condition", "text") == "text"
-        is_cgnc = str(settings.get("model.network")).endswith("CGNC")
-        if is_cgnc and reads_text and "model.text_encoder" not in settings:
-            specs.add(TEXT_ENCODER)
-    return sorted(specs)
+    grid, here = read_grid(name, scale, changes), Path()
+    plan = Plan(grid, scale, here, dict.fromkeys(grid.define.datasets, here))
+    return sorted({spec for job in plan.jobs for spec in _specs(job.effective)})
+
+
+def config_specs(path: Path) -> list[str]:
+    """The same for one config of `fit` or `test`."""
+    return sorted(_specs(config_options(path)))
+
+
+def _specs(options: dict[str, Any]) -> set[str]:
+    options = dict(options)
+    if str(options.get("model")).endswith("MarginFineTuning"):
+        options.setdefault("model.surrogate", MARGIN_SURROGATE)
+    if network := options.get("model.network"):
+        condition = options.get("model.network.condition", "text" if str(network).endswith("CGNC") else None)
+        if condition == "text":
+            options.setdefault("model.text_encoder", TEXT_ENCODER)
+        elif options.get("model.text_encoder") == TEXT_ENCODER:  # a run's config.yaml lists unused defaults
+            del options["model.text_encoder"]
+    return {one for one in leaves(options) if isinstance(one, str) and PRETRAINED.fullmatch(one)}

@@ -31,7 +31,7 @@ class Job:
     @cached_property
     def effective(self) -> dict[str, Any]:
         """The configs' values with the settings over them."""
-        stacked = [pair for path in self.configs for pair in _config(path, path.stat().st_mtime_ns)]
+        stacked = [pair for path in self.configs for pair in config_options(path).items()]
         return dict(stacked) | self.settings
 
     @cached_property
@@ -73,6 +73,11 @@ class Job:
         configs = [word for path in self.configs for word in ("-c", str(path))]
         settings = self.settings | {"run_dir": self.folder(out)}
         return [self.command, *configs, *(f"--{key}={text(value)}" for key, value in settings.items())]
+
+
+def config_options(path: Path) -> dict[str, Any]:
+    """A config's values, by dotted name."""
+    return dict(_config(path, path.stat().st_mtime_ns))
 
 
 def leaves(value: Any) -> Iterator[Any]:
