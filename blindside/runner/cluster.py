@@ -13,7 +13,7 @@ def slurm_plugins(trainer: Any) -> list[Any]:
     if "SLURM_NTASKS" not in os.environ or "TORCHELASTIC_RUN_ID" in os.environ:
         return []
     tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
-    if tasks == 1:
+    if tasks == 1 or "SLURM_PTY_PORT" in os.environ:  # under `srun --pty`, only one task has the terminal
         # Lightning would wait for tasks that nobody starts; in this environment it starts them itself.
         return [LightningEnvironment()]
     nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
