@@ -7,6 +7,7 @@ import re
 import shlex
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from typing import Any
 
 from blindside.errors import InputError
 from blindside.grids import SCALES, Job, Plan, engine, read_grid
@@ -30,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("inputs").add_argument
     add("--data", type=Path, metavar="DIR", help="the folder that holds the datasets; default: $DATA")
-    named = {"type": _named_path, "action": "append", "default": []}
-    add("--root", metavar="DATASET=DIR", help="one dataset's folder", **named)  # type: ignore[arg-type]
-    add("--weights", metavar="NAME=FILE", help="a row's fetched weight file", **named)  # type: ignore[arg-type]
+    named: dict[str, Any] = {"type": _named_path, "action": "append", "default": []}
+    add("--root", metavar="DATASET=DIR", help="one dataset's folder", **named)
+    add("--weights", metavar="NAME=FILE", help="a row's fetched weight file", **named)
 
     add = parser.add_argument_group("resources").add_argument
     add(
@@ -86,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
             write_report([folder, *(job.folder(out) for job in finished)], folder)
             print(f"Report: {folder / 'report.html'}")
     if len(finished) < len(plan.jobs):
-        raise SystemExit(_failures([job for job in plan.jobs if job not in finished], out))
+        raise SystemExit(engine.explain([job for job in plan.jobs if job not in finished], out, machine))
 
 
 def _plan(args: argparse.Namespace) -> Plan:
@@ -149,16 +150,6 @@ def _check(jobs: list[Job], out: Path) -> None:
     ]
     for dataset, root, scheme, download in dict.fromkeys(sources):
         find_dataset(dataset).open(root, scheme, bool(download))
-
-
-def _failures(unfinished: list[Job], out: Path) -> str:
-    lines = []
-    for job in unfinished:
-        log = engine.log_file(job, out)
-        if log.is_file() and all(parent.finished(out) for parent in job.parents):
-            last = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
-            lines += [f"{job.command} {job.label} stopped; see {log}", *(f"    {line}" for line in last)]
-    return "\n".join([*lines, f"Unfinished jobs: {len(unfinished)}. The same command continues them."])
 
 
 def _named_path(text: str) -> tuple[str, Path]:

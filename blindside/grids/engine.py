@@ -37,6 +37,19 @@ def log_file(job: Job, out: Path) -> Path:
     return out / "logs" / f"{job.name}.log"
 
 
+def explain(unfinished: Sequence[Job], out: Path, machine: Machine) -> str:
+    """Why `run_jobs` left these jobs, for those whose parents are not the reason."""
+    lines = []
+    for job in (job for job in unfinished if all(parent.finished(out) for parent in job.parents)):
+        if (log := log_file(job, out)).is_file():
+            last = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
+            lines += [f"{job.command} {job.label} stopped; see {log}", *(f"    {line}" for line in last)]
+        else:
+            logs = machine.workdir(out) / ".snakemake"
+            lines.append(f"{job.command} {job.label} did not start; Snakemake's logs are in {logs}")
+    return "\n".join([*lines, f"Unfinished jobs: {len(unfinished)}. The same command continues them."])
+
+
 def run_jobs(jobs: Sequence[Job], out: Path, machine: Machine, retries: int, wandb_group: str | None) -> None:
     """Run the unfinished `jobs`, and go on past those that fail. The caller holds `claiming(out)`."""
     from snakemake.cli import args_to_api, parse_args
@@ -46,6 +59,7 @@ def run_jobs(jobs: Sequence[Job], out: Path, machine: Machine, retries: int, wan
     workdir = machine.workdir(out)
     shutil.rmtree(workdir, ignore_errors=True)
     workdir.mkdir(parents=True, exist_ok=True)
+    machine.prepare(workdir)
     (out / "logs").mkdir(exist_ok=True)
     waiting = {job.name: job for job in jobs if not job.finished(out)}
     logging = ["-c", str(configs.locate("trainer/wandb"))] if wandb_group else []

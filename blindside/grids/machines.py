@@ -2,6 +2,7 @@
 
 import getpass
 import hashlib
+import os
 import shlex
 import shutil
 import subprocess
@@ -49,6 +50,9 @@ class Machine:
     def clear(self, out: Path) -> None:
         """Deal with what a killed grid left running. On one machine, the jobs' locks do that."""
 
+    def prepare(self, workdir: Path) -> None:
+        """Set up what Snakemake needs, in its empty folder."""
+
 
 @dataclass(frozen=True)
 class Local(Machine):
@@ -93,7 +97,7 @@ class Slurm(Machine):
 
     def workdir(self, out: Path) -> Path:
         """The plugin hands its folder's path to two shells unquoted, and sbatch reads a % as a pattern."""
-        if shlex.quote(str(out)) == str(out) and "%" not in str(out):
+        if shlex.quote(str(out)) == str(out) and not {"%", os.pathsep} & set(str(out)):
             return super().workdir(out)
         return Path.home() / ".cache" / "blindside" / "grids" / _tag(out)
 
@@ -115,10 +119,19 @@ class Slurm(Machine):
     def clear(self, out: Path) -> None:
         """Cancel a killed grid's jobs, which nothing watches any more. They save, and are submitted again."""
         if left := self._queued(out):
-            print(f"Cancelling {len(left)} SLURM jobs of an earlier launch: {' '.join(left)}", flush=True)
+            print(f"Cancelling the SLURM jobs of an earlier launch: {' '.join(left)}", flush=True)
             _slurm("scancel", "--quiet", *left)
             while self._queued(out):
                 time.sleep(2)
+
+    def prepare(self, workdir: Path) -> None:
+        """Inside a job, the plugin drops SLURM_CONF before it calls srun, which then finds no cluster."""
+        if (conf := os.environ.get("SLURM_CONF")) and (srun := shutil.which("srun")):
+            (folder := workdir / "bin").mkdir()
+            script = f'#!/bin/sh\nSLURM_CONF={shlex.quote(conf)} exec {shlex.quote(srun)} "$@"\n'
+            (folder / "srun").write_text(script, encoding="utf-8")
+            (folder / "srun").chmod(0o755)
+            os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
 
     def _queued(self, out: Path) -> list[str]:
         lines = _slurm("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i %j").splitlines()

@@ -46,7 +46,7 @@ class Names:
 
     def victims(self, names: list[str]) -> dict[str, Model]:
         """A packaged `victims/` config gives all of its models."""
-        victims = {}
+        victims: dict[str, Model] = {}
         for name in names:
             if name.startswith("victims/") and not split_spec(name)[1]:
                 models = map(Model.model_validate, _listed_in(locate("victims", name), "victims"))

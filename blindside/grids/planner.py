@@ -73,8 +73,10 @@ class Plan:
 
     def _points(self) -> Iterator[Point]:
         grid = self.grid
+        surrogates: list[str | None] = [*grid.surrogates] or [None]
+        variants: list[str | None] = [*grid.variants] or [None]
         for dataset, surrogate, attack, variant, seed in product(
-            grid.datasets, grid.surrogates or [None], grid.attacks, list(grid.variants) or [None], grid.seeds
+            grid.datasets, surrogates, grid.attacks, variants, grid.seeds
         ):
             is_fixed = self.names.attack(attack).generator  # a finished generator cannot change its surrogate
             yield Point(dataset, None if is_fixed else surrogate, attack, variant, seed)

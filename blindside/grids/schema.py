@@ -23,7 +23,7 @@ PLANNED = {
 
 
 def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if (name := f"{prefix}{key}") in PLANNED:
             raise ValueError(f"{name} is set by the grid: use {PLANNED[name]}")

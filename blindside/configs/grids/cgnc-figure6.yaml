@@ -8,6 +8,7 @@ variants:
   50: {targets: {count: 50, of: 1000}}
   100: {targets: {count: 100, of: 1000}}
   200: {targets: {count: 200, of: 1000}}
+rows: [surrogates, attacks]
 columns: [variants]
 chart: line
 x_label: targets

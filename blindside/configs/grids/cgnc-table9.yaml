@@ -9,5 +9,6 @@ variants:
   3/4: {fit: {data.fraction: 0.75}}
   1: {}
 x_label: share
+rows: [attacks]
 columns: [variants]
 notes: Each cell is the mean over Table 1's black-box victims.

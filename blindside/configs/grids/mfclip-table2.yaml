@@ -16,7 +16,7 @@ notes:
     MF-CLIP (12.26 for 12.17).
   - >-
     Misprint, quoted as printed. CWA's 37.72 on EuroSAT with EfficientNet-B0 has lost its minus sign: the paper's
-    own gain of 63.71 takes AGS's −7.86 as the best baseline. CWA's average would then be −7.45, not 3.32.
+    own gain of 63.71 takes AGS's −7.86 as the best baseline. CWA's average would then be −7.46, not 3.32.
 small:
   notes: At this scale, victims train on one step of PGD.
   define:
