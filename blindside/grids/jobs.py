@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -38,7 +39,7 @@ class Job:
     def name(self) -> str:
         """The configs' names, and a hash of the settings, the weight files and the parents' names."""
         science = {
-            key: value if key in ("model.method", "data.root") else _identity(value)
+            key: value if key in ("model.method", "data.root") else _identity(_number(value))
             for key, value in self.effective.items()
             if not key.startswith(OPERATIONAL)
         }
@@ -95,6 +96,14 @@ def split_spec(spec: str) -> tuple[str, Path | None]:
     if spec.lower().endswith((".safetensors", ".pt2", ".onnx")):
         return "", Path(spec).expanduser()
     return spec, None
+
+
+def _number(value: Any) -> Any:
+    """The parser reads 0.001, 1e-3 and "0.001" alike, though PyYAML leaves the last two as text."""
+    if isinstance(value, str | int) and not isinstance(value, bool):
+        with suppress(ValueError):
+            return float(value)
+    return value
 
 
 def _identity(value: Any) -> Any:

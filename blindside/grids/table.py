@@ -59,6 +59,9 @@ class Table:
             notes.insert(0, SMALL)
         if unfinished := [job for job in self.plan.jobs if not job.finished(out)]:
             notes.append(f"Cells that need these unfinished jobs are empty: {_some(unfinished)}.")
+        if self.quoted and all(self._quote(cell) is None for cell in self.cells):
+            first = self.cells[0]
+            notes.append(f"No quoted figure has a cell's labels, such as {first.row} and {first.column}.")
         results = _Results(self.plan, out)
         is_targeted = grid.targets or any(variant.targets for variant in grid.variants.values())
         table = {

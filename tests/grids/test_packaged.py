@@ -144,3 +144,10 @@ def test_tags_exist_and_small_ones_are_on_hugging_face():
 def test_victims_are_those_of_the_packaged_sets(name):
     listed = set(leaves(read_yaml(configs.locate(f"victims/{name}"))))
     assert {model.spec for model in planned(name).victims.values()} <= listed
+
+
+def test_a_narrowed_grid_keeps_its_quoted_figures(tmp_path):
+    grid = read_grid("cgnc-table5", changes=["surrogates=Inc-v3", "attacks=TTP", "victims=VGG-16"])
+    Table(Plan(grid, data=tmp_path)).write(tmp_path, tmp_path)
+    (cell,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"][0]["cells"]
+    assert (cell["row"], cell["quoted"]) == ("Inc-v3 / TTP", 25.73)

@@ -40,6 +40,20 @@ def test_a_change_renames_its_job_and_those_after_it(plan):
     assert names(plan(**TRAINED, fit={"data": {"workers": 3}}, title="Another")) == before
 
 
+def test_a_number_names_the_same_job_however_it_is_written(plan):
+    def named(rate, epochs):
+        return names(plan(**TRAINED, fit={"model.optimizer.lr": rate, "trainer.max_epochs": epochs}))
+
+    assert named(0.001, 10) == named("1e-3", "10") != named(0.01, 10)
+
+
+def test_quoted_figures_that_fit_no_cell_are_noted(plan, tmp_path):
+    (tmp_path / "paper.csv").write_text("row,clip:RN50\nMIM,12.5\n")
+    Table(plan(quoted="paper.csv")).write(tmp_path, tmp_path)
+    (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
+    assert table["notes"] == ["No quoted figure has a cell's labels, such as mim and clip:RN50."]
+
+
 def test_names_follow_the_contents_of_files(plan, tmp_path):
     config, weights, moved = tmp_path / "mine.yaml", tmp_path / "a.pth", tmp_path / "b.pth"
 

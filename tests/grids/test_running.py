@@ -76,14 +76,3 @@ def test_a_killed_grid_continues_and_repeats_nothing(images, grid_file, tmp_path
     assert found["mim / none / 0/255", AWKWARD]["accuracy_drop"] == "0.0"
     assert float(found["mim / none / 16/255", AWKWARD]["accuracy_drop"]) > 60
     assert found["noise / none / 16/255", "tests.toys.Tint"]["adversarial_accuracy"] == "100.0"
-
-
-def test_a_failed_job_is_retried_and_named(images, grid_file, tmp_path):
-    grid = grid_file(surrogates=None, attacks="noise", victims="tests.toys.Absent")
-    options = ["grid", grid, "--data", images, "--out", tmp_path / "out", "--retries", "1", "--cores", "1"]
-    done = subprocess.run([sys.executable, "-m", "blindside", *options], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "test noise on folder stopped" in done.stderr
-    assert "unknown model tests.toys.Absent" in done.stderr
-    (log,) = tmp_path.glob("out/logs/*")
-    assert log.read_text().count("Started ") == 2

@@ -4,6 +4,7 @@ include: definitions/cgnc
 quoted: quoted/cgnc-table3.csv
 surrogates: [Inc-v3, Res-152]
 attacks: [C-GSP, CGNC]
+rows: [surrogates, attacks]
 victims: [DN-121]
 defenses: [Gaussian, Median, Average, Q=70, Q=75, Q=80, Q=85, Q=90]
 columns: [defenses]

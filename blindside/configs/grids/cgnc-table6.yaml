@@ -5,3 +5,4 @@ quoted: quoted/cgnc-table6.csv
 datasets: [imagenet]
 surrogates: [Inc-v3, Res-152]
 attacks: [C-GSP, CGNC]
+rows: [surrogates, attacks]
