@@ -23,7 +23,7 @@ WIDTH = 4.3  # inches
 INK, GREY, PALE, RED = "#1c2430", "#9aa3af", "#e6e9ed", "#c9493a"
 COLOURS = (
     *("#4a86c8", "#d9782d", "#2a9477", "#a4539b", "#6b7f1f"),
-    *("#56b4e9", "#8a6d3b", "#c9a800", "#4b3f9e", "#e58fb0"),
+    *("#56b4e9", "#5c3a21", "#c9a800", "#4b3f9e", "#e58fb0"),
 )
 MARKERS = "osD^vPX"
 STYLE: dict[Any, Any] = {
@@ -151,7 +151,9 @@ class Chart:
     def histograms(self, samples: Mapping[str, NDArray[Any]], axis: str) -> Figure:
         def draw(canvas: Canvas) -> None:
             axes = canvas.subplots()
-            bins = np.histogram_bin_edges(np.concatenate(list(samples.values())), 36).tolist()
+            pooled = np.concatenate(list(samples.values()))
+            step = (np.ptp(pooled) or 1) / 36
+            bins = step * np.arange(pooled.min() // step, pooled.max() // step + 2)  # zero is an edge
             handles = [
                 axes.stairs(*np.histogram(values, bins), fill=True, alpha=0.7, color=colour)
                 for values, colour in zip(samples.values(), (GREY, *COLOURS), strict=False)

@@ -72,7 +72,9 @@ class Table:
         if any(one.seeds == 1 for one in found):
             notes.append("One seed unless stated." if any(one.seeds > 1 for one in found) else "One seed.")
         if any(one.white_box for one in found):
-            notes.append(f"{WHITE_BOX} White-box: the attacker had this model. Left out of means.")
+            notes.append(
+                f"{WHITE_BOX}\N{NO-BREAK SPACE}White-box: the attacker had this model. Left out of means."
+            )
         self.notes = [*filter(None, self.notes), *notes]
 
     def without_empty_columns(self) -> Self:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from blindside.files import write_csv
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 
+PAGE_ROWS = 45
 LATEX_SYMBOLS = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
     **{letter: f"{{{letter}}}" for letter in "[]*-'"},  # no optional argument to \\, and no ligature
@@ -59,16 +60,21 @@ def to_latex(table: Table) -> str:
     letters = sum(max(map(_printed_length, column)) + 3 for column in zip(*texts, strict=True))
     width = min(max(21, 4 + letters // 5), 500)  # cm; TeX allows 575
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
+    caption, top = rf"\caption{{{_latex(table.title)}}}", (r"\toprule", header, r"\midrule")
+    if len(rows) > PAGE_ROWS:  # only then, because a longtable's columns line up on the second run
+        body = [rf"\begin{{longtable}}{{{alignment}}}", rf"{caption} \\", *top, r"\endhead"]
+        body += [*rows, r"\bottomrule", r"\end{longtable}"]
+    else:
+        body = [r"\begin{table}[!ht]", r"\centering", caption, r"\smallskip"]
+        body += [rf"\begin{{tabular}}{{{alignment}}}", *top, *rows, r"\bottomrule"]
+        body += [r"\end{tabular}", r"\end{table}"]
     lines = [
         r"\documentclass{article}",
         r"\usepackage{booktabs,longtable}",
         rf"\usepackage[paperwidth={width}cm,paperheight=29.7cm,margin=2cm]{{geometry}}",
         r"\begin{document}",
-        rf"\begin{{longtable}}{{{alignment}}}",
-        rf"\caption{{{_latex(table.title)}}} \\",
-        *(r"\toprule", header, r"\midrule", r"\endhead", *rows, r"\bottomrule"),
-        r"\end{longtable}",
-        rf"\noindent{{\small {_latex(' '.join(table.notes))}}}",
+        *body,
+        rf"\noindent{{\small\raggedright {_latex(' '.join(table.notes))}\par}}",
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"

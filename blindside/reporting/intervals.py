@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 Scores = NDArray[np.float64]
-DRAWS = 4000
+MIN_DRAWS, WEIGHTS = 4000, 100_000  # draws are cheap where there are few distinct scores, so take more
 
 
 def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]:
@@ -30,5 +30,6 @@ def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]
 @lru_cache(maxsize=2**16)
 def _resample(levels: tuple[float, ...], counts: tuple[float, ...]) -> tuple[float, float]:
     # The weights of images with one score sum to one Dirichlet weight, so many images cost no more than few.
-    means = np.sort(np.random.default_rng(0).dirichlet(counts, DRAWS) @ np.array(levels))
-    return float(means[DRAWS // 40]), float(means[-1 - DRAWS // 40])
+    draws = max(MIN_DRAWS, WEIGHTS // len(levels))
+    means = np.sort(np.random.default_rng(0).dirichlet(counts, draws) @ np.array(levels))
+    return float(means[draws // 40]), float(means[-1 - draws // 40])

@@ -28,7 +28,7 @@ def by_victim(study: Study, scene: Scene) -> Section:
                 table.name, table.folded = f"{goal} eps {eps}", eps != main[0].eps
                 section.tables.append(table)
                 continue
-            for rate in rates:
+            for rate in rates if eps == main[0].eps else [lead]:
                 table = _victim_table(study, scene, shown, rate, f"{goal} attacks at {eps}/255")
                 table.name, table.folded = f"{rate} eps {eps}", rate != lead or eps != main[0].eps
                 section.tables.append(table)
@@ -92,6 +92,7 @@ def by_defense(scene: Scene) -> Section:
                 )
                 if eps == main and len(shown) <= MOST_BARS:
                     section.figures.append(_bars(Chart(name, words, _reading(shown)), columns, rate))
+    section.tables.sort(key=lambda table: table.folded)
     return section
 
 
@@ -119,7 +120,8 @@ def by_target(scene: Scene) -> Section:
         section.tables.append(
             Table(name, f"{title(rate)} by target: {words}", header, rows, [MEANINGS[rate]], drawn)
         )
-        if drawn:
+        # The table is enough for a victim that the attacker had, unless it is the only one.
+        if drawn and not (scene.victims[1:] and all(cell.white_box for cell in cells)):
             series = [Series(cell.attack, found[cell], CONTROL_COLOURS.get(cell.kind)) for cell in cells]
             section.figures.append(Chart(name, words, _reading(cells)).bars(series, title(rate)))
     return section
@@ -229,7 +231,7 @@ def _bars(chart: Chart, columns: dict[str, list[Cell]], rate: str) -> Figure:
 def _reading(cells: list[Cell], shown: str = "lead") -> str:
     lower = shown == "lead" and cells[0].lead_rate == "adversarial_accuracy"
     words = f"{'Lower' if lower else 'Higher'} is a stronger attack. Thin lines are 95% intervals."
-    return words + f" {WHITE_BOX} White-box." * any(cell.white_box for cell in cells)
+    return words + f" {WHITE_BOX}\N{NO-BREAK SPACE}White-box." * any(cell.white_box for cell in cells)
 
 
 def _undefended(cells: Iterable[Cell]) -> list[Cell]:

@@ -31,7 +31,7 @@ def measure(study: Study, request: Request, rate: str) -> Value:
     samples = [Sample(study.distinct(own) if attacked else own[:1], rate) for own in kept.values()]
 
     remarks = [f"{len(runs)} of {len(request.folders)} runs"] * (len(runs) < len(request.folders))
-    remarks += [f"mean of {len(kept)}"] * (len(parts) > 1)
+    remarks += [f"mean of {len(kept)}"] * (len(kept) > 1)
     remarks += [f"{len(parts) - len(kept)} white-box left out"] * (len(kept) < len(parts))
     variants = max(len({study.identities[row] for row in own}) for own in kept.values())
     remarks += [f"over {count(variants, 'setting')}"] * (attacked and variants > 1)

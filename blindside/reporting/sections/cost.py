@@ -42,13 +42,15 @@ def section(study: Study, scene: Scene) -> Section:
                 _mean(measured, name) for name in ("surrogate_passes", "peak_memory_mb", "psnr", "ssim")
             )
             time = _milliseconds(measured)
+            # An attack on the victim itself does not pay for the victim's training.
+            direct = all(cell.white_box for cell in own) and not measured[0]["generator"]
             rows.append(
                 [
                     Label(
                         attack + WHITE_BOX * all(cell.white_box for cell in own),
                         hardware if len(machines) > 1 else "",
                     ),
-                    *(Fine(time) if time < 1 else time, _training(measured, fits)),
+                    *(Fine(time) if time < 1 else time, "none" if direct else _training(measured, fits)),
                     *(passes, memory and round(memory), psnr, None if ssim is None else Fine(ssim)),
                 ]
             )

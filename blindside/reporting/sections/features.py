@@ -50,7 +50,8 @@ def section(study: Study) -> Section:
         ]
         for one in found
     ]
-    notes = ["A positive margin puts an image nearest to its own class. Training images flatter the result."]
+    notes = ["A positive margin puts an image nearest to its own class."]
+    notes += ["Training images flatter the result."] * any("training" in one.source for one in found)
     notes += [f"The charts show the first {DRAWN_RUNS} runs."] * (len(found) > DRAWN_RUNS)
     table = Table("margins", "Margins before and after fine-tuning", header, rows, notes)
     figures = [figure for one in found[:DRAWN_RUNS] for figure in _figures(one)]

@@ -66,7 +66,7 @@ def _from_arrays(scene: Scene, row: Row, cells: dict[Row, Cell]) -> Gallery | No
                     _picture(pixels)
                     for pixels in (clean[at], _stretched(clean[at], adversarial[at]), adversarial[at])
                 ],
-                [_prediction(one, cells[one].victim, indices[at], names) for one in scored],
+                [_prediction(one, cells[one], indices[at], names) for one in scored],
             )
             for at in chosen
         ]
@@ -98,13 +98,14 @@ def _class_names(scene: Scene, row: Row) -> dict[int, str]:
     return names if row.target is None else names | {row.target: row.target_name}
 
 
-def _prediction(row: Row, victim: str, index: int, names: dict[int, str]) -> Prediction:
+def _prediction(row: Row, cell: Cell, index: int, names: dict[int, str]) -> Prediction:
     names = names | dict(enumerate(row.run.facts.classes.get(row["victim"], ())))
     before, after = int(row.clean[index]), int(row.adversarial[index])
     if row.target is not None:
         fooled = after == row.target and before != after
     else:
         fooled = before != after and (row.labels is None or before == row.labels[index])
+    victim = cell.victim + " (white-box)" * cell.white_box
     return Prediction(
         victim, names.get(before, f"class {before}"), names.get(after, f"class {after}"), fooled
     )

@@ -49,6 +49,10 @@ class Finding:
         return estimate([Sample(rows, self.rate)]) if rows else None
 
     @property
+    def like_noise(self) -> bool:
+        return self.control is not None and difference(self.attack, self.control).low <= 0
+
+    @property
     def white_box(self) -> Cell | None:
         known = (cell for cell in self.rivals if cell.white_box and cell.kind != NOISE)
         return max(known, key=lambda cell: cell.success, default=None)
@@ -125,10 +129,12 @@ def _single(findings: list[Finding]) -> Verdict:
         if worst
         else f"The attack is {cell.attack}" + f", the strongest of {tried}" * (tried > 1) + ".",
         f"No pixel changes by more than {cell.eps}/255.",
-        f"Measured on {count(first.scene.images.count, 'image')} of {first.scene.name}.",
+        f"Measured on {count(first.scene.images.count, 'image')}"
+        + f" of {first.scene.name}" * (not worst)
+        + ".",
     ]
-    if first.control and difference(cell, first.control).low <= 0:
-        lines.append("On these images, that cannot be told from the effect of random noise.")
+    if first.like_noise:
+        lines.append("On these images, the attack is not clearly stronger than random noise.")
 
     rate = TITLES[first.rate].lower().removeprefix("adversarial ")
     tiles = [
@@ -154,7 +160,8 @@ def _aim(finding: Finding, usual_eps: int) -> str:
 
 def _several(findings: list[Finding]) -> Verdict:
     rate = min((one.attack.success_rate for one in findings), key=list(TITLES).index)
-    values = [one.attack.success for one in findings if one.attack.success_rate == rate]
+    findings = [one for one in findings if one.attack.success_rate == rate]
+    values = [one.attack.success for one in findings]
     low, high = decimal(min(values)), decimal(max(values))
     span = low if low == high else f"{low} to {high}"
     effect = {
@@ -162,7 +169,10 @@ def _several(findings: list[Finding]) -> Verdict:
         "fooling_rate": f"changes {span}% of its answers",
         "targeted_success": f"gets the attacker's chosen class on {span}% of images",
     }
-    return Verdict(f"The strongest transfer attack on each victim {effect[rate]}.")
+    weak = sum(one.like_noise for one in findings)
+    cases = f"In {weak} of {len(findings)} cases" if weak < len(findings) else "On these images"
+    doubt = f"{cases}, it is not clearly stronger than random noise."
+    return Verdict(f"The strongest transfer attack on each victim {effect[rate]}.", [doubt] * (weak > 0))
 
 
 def _table(study: Study, findings: list[Finding]) -> Table:
