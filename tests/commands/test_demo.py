@@ -1,10 +1,11 @@
 from blindside.cli import main
 from blindside.commands import demo
 from blindside.runner import lightning_cli
+from tests.reporting.folders import Page
 from tests.toys import read_csv
 
 
-def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkeypatch):
+def test_the_demo_runs_every_stage_and_joins_the_results_also_on_a_rerun(clips, tmp_path, monkeypatch):
     run = lightning_cli.run
 
     def run_tiny(argv):
@@ -31,3 +32,13 @@ def test_the_demo_runs_every_stage_and_joins_the_results(clips, tmp_path, monkey
     assert {row["protocol"] for row in rows} == {"held-out"}
     assert len(read_csv(tmp_path / "my demo" / "predictions.csv")) == 57 * 20
     assert (tmp_path / "my demo" / "examples.png").is_file()
+    assert rows[:3] == read_csv(tmp_path / "my demo" / "test-mfclip" / "results.csv")[:3]
+    page = Page(tmp_path / "my demo" / "report.html")
+    assert all(words in page.text for words in ("generator mfclip", "generator cgnc-masked", "t-SNE"))
+
+    products = [tmp_path / "my demo" / name for name in ("results.csv", "predictions.csv", "report.html")]
+    first = [path.read_bytes() for path in products]
+    for path in products:
+        path.unlink()
+    main(["demo", "--out", str(tmp_path / "my demo")])
+    assert [path.read_bytes() for path in products] == first
