@@ -41,14 +41,14 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
     def against(method: str, attack: Attack, model: Classifier, labels: Labels = "dataset") -> Attacker:
         return _called(method, from_attack(attack, model, data, None, labels))
 
-    clip, scratch = load_classifier(files["clip"]), load_classifier(files["scratch"])
+    clip, scratch = (load_classifier(files[name], fold=True) for name in ("clip", "scratch"))
     # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
     labels: Labels = "predicted" if plan.zero_shot else "dataset"
     yield against("DIM on CLIP", dim(Logit()), clip, labels)
     yield against("DIM on a scratch network", dim(Logit()), scratch, labels)
 
     size = max(plan.surrogate_size, min(plan.image_size, 224))
-    imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size))
+    imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size), fold=True)
     yield against("DIM on ImageNet features", dim(FeatureSimilarity(), random_start=True), imagenet)
     if imagenet.classes == imagenet_classes() and _covers(imagenet, data):
         yield against("DIM on ImageNet classes", dim(CrossEntropy()), imagenet)

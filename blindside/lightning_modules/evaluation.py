@@ -123,7 +123,9 @@ class Evaluation(LightningModule):
                 "data.fraction only affects training: to score fewer images, use --data.test_limit"
             )
         data, (victim_specs, surrogate_spec) = self.data, self._specs
-        surrogate = None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes)
+        surrogate = (
+            None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes, fold=True)
+        )
         victims = [load_classifier(spec, data.classes) for spec in victim_specs]
         for victim in victims:
             impose(self.normalization, victim)

@@ -12,6 +12,7 @@ from blindside.attacks import GeneratorAttack, Task
 from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
+from blindside.lightning_modules.backward import settled
 from blindside.lightning_modules.health import collapse
 from blindside.lightning_modules.ledger import spread
 from blindside.lightning_modules.training import Training
@@ -78,7 +79,7 @@ class GeneratorTraining(Training):
         return self.generator
 
     def build(self, data: ImageDataModule) -> list[nn.Module]:
-        self._surrogate = [load_classifier(self.surrogate, data.classes)]
+        self._surrogate = [load_classifier(self.surrogate, data.classes, fold=True)]
         for number, member in enumerate(self.surrogate.members):
             self.parents[f"surrogate {number + 1}" if number else "surrogate"] = member.as_parent
             self.inherited.append(member.provenance)
@@ -104,7 +105,15 @@ class GeneratorTraining(Training):
     def loss(self, batch: Batch) -> Tensor:
         draws = torch.randint(2**31, (len(batch.images),), device=self.device)
         goal = self.goal(batch, draws)
-        return torch.stack([self.view_loss(make_view(view, batch.images), goal) for view in self.views]).sum()
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        scaler = getattr(self._trainer and self.trainer.precision_plugin, "scaler", None)
+        losses: list[Tensor] = []
+        for view in self.views:
+            losses[-1:] = [
+                settled(loss, weights, scaler) for loss in losses[-1:]
+            ]  # one view's graph at a time
+            losses.append(self.view_loss(make_view(view, batch.images), goal))
+        return torch.stack(losses).sum()
 
     def view_loss(self, images: Tensor, goal: Goal) -> Tensor:
         return self.objective.bind(self.surrogate, images, goal)(self.perturb(images, goal)).mean()

@@ -97,6 +97,7 @@ class Training(LightningModule, ABC):
             optimizer = self.make_optimizer(weight for weight in self.parameters() if weight.requires_grad)
         except ValueError as error:
             raise InputError(f"model.optimizer: {error}") from error
+        _prefer_fused(optimizer)
         if not self.cosine_cycles:
             return optimizer
         if (self.trainer.max_epochs or 0) < 1:
@@ -156,3 +157,13 @@ class Training(LightningModule, ABC):
     def _inputs(self) -> dict[str, str]:
         hashes = {role: parent.hash for role, parent in self.parents.items()}
         return hashes | {"training data": self.data.training.fingerprint}
+
+
+def _prefer_fused(optimizer: torch.optim.Optimizer) -> None:
+    """Update each weight in one pass over memory, unless the recipe has chosen an implementation."""
+    if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW):
+        return
+    for group in optimizer.param_groups:
+        chosen = group["fused"] is not None or group["foreach"] is not None or group["differentiable"]
+        if not chosen and all(one.dtype == torch.float32 and not one.is_mps for one in group["params"]):
+            group["fused"] = True

@@ -16,6 +16,7 @@ from blindside.models.classifier import Classifier
 from blindside.models.clip import zero_shot
 from blindside.models.ensemble import Ensemble
 from blindside.models.exported import load_exported
+from blindside.models.folding import fold_batch_norm
 from blindside.models.hub import HubName
 from blindside.models.surrogates import SURROGATES
 from blindside.models.weights import load_saved_classifier
@@ -46,27 +47,34 @@ class Model:
 Spec = str | Model | nn.Module
 
 
-def load_classifier(spec: Spec | Sequence[Spec], classes: Sequence[str] = ()) -> Classifier:
-    """Load and freeze a model, or a list as an ensemble. `classes` only give zero-shot CLIP its head."""
+def load_classifier(
+    spec: Spec | Sequence[Spec], classes: Sequence[str] = (), fold: bool = False
+) -> Classifier:
+    """Load and freeze a model, or a list as an ensemble. `classes` only give zero-shot CLIP its head.
+
+    `fold` speeds a surrogate up by folding its BatchNorm, unless the network is the user's own code.
+    """
     if not isinstance(spec, Spec):
-        members = [load_classifier(member, classes) for member in spec]
+        members = [load_classifier(member, classes, fold) for member in spec]
         return members[0] if len(members) == 1 else Ensemble(members).freeze()
     if isinstance(spec, Model):
-        return _load_described(spec, classes)
-    return _load_named(spec, classes) if isinstance(spec, str) else _frozen(spec)
+        return _load_described(spec, classes, fold)
+    return _load_named(spec, classes, fold) if isinstance(spec, str) else _frozen(spec)
 
 
 def _frozen(model: nn.Module) -> Classifier:
     return (model if isinstance(model, Classifier) else Classifier(model)).freeze()
 
 
-def _load_named(spec: str, classes: Sequence[str], size: int | None = None) -> Classifier:
+def _load_named(spec: str, classes: Sequence[str], fold: bool, size: int | None = None) -> Classifier:
     classifier = _frozen(_load(spec, classes, size))
     classifier.spec = spec
     if (
         HubName.parse(spec) or spec.partition("@")[0] in SURROGATES or spec.lower().endswith(".safetensors")
     ):  # networks known to allow it
         classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if fold and classifier.preprocessing.size:
+            fold_batch_norm(classifier.network, classifier.preprocessing.size)
     return classifier
 
 
@@ -125,12 +133,12 @@ def _instantiate(class_path: str) -> nn.Module:
     return model
 
 
-def _load_described(model: Model, classes: Sequence[str]) -> Classifier:
+def _load_described(model: Model, classes: Sequence[str], fold: bool) -> Classifier:
     if (model.size is not None and model.size < 1) or min(model.std or [1]) <= 0:
         raise InputError(f"the size and std of {model.spec} must be positive")
     names = imagenet_classes() if model.classes == "imagenet" else model.classes
     try:
-        classifier = _load_named(model.spec, names or classes, model.size)
+        classifier = _load_named(model.spec, names or classes, fold, model.size)
     except InputError as error:
         if model.source:
             raise InputError(f"{error}; get it from {model.source}") from error

@@ -147,6 +147,7 @@ class BlindsideCLI(LightningCLI):
             callbacks=theirs + ours,
             logger=loggers or False,
             plugins=_merged(_as_list(given.plugins), self.plugins),
+            benchmark=fit and not given.deterministic if given.benchmark is None else given.benchmark,
             default_root_dir=given.default_root_dir or run_dir,
         )
 

@@ -10,6 +10,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from blindside.errors import InputError
 from blindside.models.generators.base import Generator
+from blindside.models.generators.layers import convolve
 from blindside.models.generators.resnet import Decoder, ResidualBlock, blur
 
 CODE_DIM = 16
@@ -95,9 +96,11 @@ class FusionStage(nn.Module):
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
         layer = self.convolution
         for_features, for_code = layer.weight.split([features.shape[1], self.code_dim], 1)
-        output = F.conv2d(features, for_features, None, layer.stride, layer.padding)
+        output = convolve(features, for_features, None, layer.stride[0], int(layer.padding[0]))
         if self.code_dim:
             taps = torch.einsum("nc,ocij->nijo", code, for_code).flatten(1, 2)
+            if not layer.padding[0]:  # every tap falls inside
+                return F.relu(self.norm(output + taps.sum(1).to(output.dtype)[..., None, None]), inplace=True)
             plane = features.new_ones(1, 1, *features.shape[2:])
             inside = F.unfold(plane, layer.kernel_size, padding=layer.padding, stride=layer.stride)  # type: ignore[arg-type]
             output = output + (inside.mT @ taps).unflatten(1, output.shape[2:]).permute(0, 3, 1, 2)
@@ -108,7 +111,8 @@ class AttentionBlock(nn.Module):
     """Self-attention, cross-attention to the target (Eq. 2) and a gated feed-forward, with one head.
 
     The text is one token, so the cross-attention's softmax is always 1 and it adds the token's value to
-    every position. Its queries and keys could affect nothing, and are left out.
+    every position. Its queries and keys could affect nothing, and are left out. With one head, the
+    self-attention's four projections multiply out to two.
     """
 
     def __init__(self, width: int, embedding_dim: int) -> None:
@@ -127,9 +131,15 @@ class AttentionBlock(nn.Module):
 
     def forward(self, features: Tensor, embeddings: Tensor) -> Tensor:
         tokens = self.enter(self.norm(features).flatten(2).mT)
-        head = self.attention_norm(tokens)[:, None]  # the fused kernels want a dimension for heads
-        attended = F.scaled_dot_product_attention(self.queries(head), self.keys(head), self.values(head))
-        tokens = tokens + self.attention_out(attended[:, 0]) + self.text(embeddings)[:, None]
+        head = self.attention_norm(tokens).to(tokens.dtype)[
+            :, None
+        ]  # the fused kernels want a dimension for heads
+        queries = F.linear(head, self.keys.weight.T @ self.queries.weight)
+        attended = F.scaled_dot_product_attention(queries, head, head)[:, 0]
+        attended = F.linear(attended, self.attention_out.weight @ self.values.weight)
+        tokens = (
+            tokens + attended + (self.text(embeddings) + self.attention_out.bias).to(tokens.dtype)[:, None]
+        )
         value, gate = self.gate_in(self.gate_norm(tokens)).chunk(2, -1)
         tokens = tokens + self.gate_out(value * F.gelu(gate))
         return features + self.leave(tokens).unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from blindside.errors import InputError
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.models.generators.base import Generator
+from blindside.models.generators.layers import Conv2d, Dropout, Upsampling
 
 
 class ResNet(Generator):
@@ -61,9 +62,9 @@ class Trunk(nn.Module):
                 f"a generator needs a positive width and no negative depth, not {width} and {depth}"
             )
         self.encoder = nn.Sequential(
-            activated(nn.Conv2d(3, width, 7, padding=3, padding_mode="reflect", bias=False)),
-            activated(nn.Conv2d(width, 2 * width, 3, 2, 1, bias=False)),
-            activated(nn.Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
+            activated(Conv2d(3, width, 7, padding=3, padding_mode="reflect", bias=False)),
+            activated(Conv2d(width, 2 * width, 3, 2, 1, bias=False)),
+            activated(Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
         )
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, dropout) for _ in range(depth)))
         self.decoder = Decoder(width)
@@ -77,9 +78,9 @@ class ResidualBlock(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            *activated(nn.Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False)),
-            nn.Dropout(dropout),
-            nn.Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False),
+            *activated(Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False)),
+            Dropout(dropout),
+            Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False),
             nn.BatchNorm2d(width),
         )
 
@@ -92,9 +93,9 @@ class Decoder(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.up1 = activated(nn.ConvTranspose2d(4 * width, 2 * width, 3, 2, 1, output_padding=1, bias=False))
-        self.up2 = activated(nn.ConvTranspose2d(2 * width, width, 3, 2, 1, output_padding=1, bias=False))
-        self.out = nn.Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
+        self.up1 = activated(Upsampling(4 * width, 2 * width))
+        self.up2 = activated(Upsampling(2 * width, width))
+        self.out = Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
 
     def forward(self, features: Tensor, size: torch.Size) -> Tensor:
         output = self.out(self.up2(self.up1(features))).float()

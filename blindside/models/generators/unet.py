@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from blindside.errors import InputError
 from blindside.models.generators.base import Generator
+from blindside.models.generators.layers import Conv2d
 
 
 class UNet(Generator):
@@ -27,13 +28,13 @@ class UNet(Generator):
                 f"the U-Net needs an even width and a depth of 0 or more, not {width} and {depth}"
             )
         self.gain = gain
-        self.stem = _activated(nn.Conv2d(3, width, 7, padding=3, padding_mode="reflect"))
-        self.down1 = nn.Sequential(nn.Conv2d(width, 2 * width, 4, 2, 1), ResidualBlock(2 * width))
-        self.down2 = nn.Sequential(nn.Conv2d(2 * width, 4 * width, 4, 2, 1), ResidualBlock(4 * width))
+        self.stem = _activated(Conv2d(3, width, 7, padding=3, padding_mode="reflect"))
+        self.down1 = nn.Sequential(Conv2d(width, 2 * width, 4, 2, 1), ResidualBlock(2 * width))
+        self.down2 = nn.Sequential(Conv2d(2 * width, 4 * width, 4, 2, 1), ResidualBlock(4 * width))
         self.middle = nn.Sequential(*(ResidualBlock(4 * width) for _ in range(depth)))
-        self.up2 = _activated(nn.Conv2d(4 * width, 2 * width, 3, padding=1))
-        self.up1 = _activated(nn.Conv2d(2 * width, width, 3, padding=1))
-        self.out = nn.Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
+        self.up2 = _activated(Conv2d(4 * width, 2 * width, 3, padding=1))
+        self.up1 = _activated(Conv2d(2 * width, width, 3, padding=1))
+        self.out = Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
@@ -49,12 +50,12 @@ class ResidualBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            *_activated(nn.Conv2d(width, width, 3, padding=1)),
-            nn.Conv2d(width, width, 3, padding=1),
+            *_activated(Conv2d(width, width, 3, padding=1)),
+            Conv2d(width, width, 3, padding=1),
             nn.BatchNorm2d(width),
             LinearAttention(width),
         )
-        self.shortcut = nn.Conv2d(width, width, 1)
+        self.shortcut = Conv2d(width, width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         return F.leaky_relu(self.body(features) + self.shortcut(features), 0.2)

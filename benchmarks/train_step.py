@@ -1,0 +1,95 @@
+"""CGNC's training step, through `blindside fit`, beside the same step as its release runs it."""
+
+import json
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks import props
+from benchmarks.plain.cgnc import TEXT, PlainCGNC
+from benchmarks.race import DEVICE, PRECISION, Contender, Turn, compare, finish, parser, race
+from blindside.lightning_modules.views import make_view
+from blindside.precision import autocast
+
+VIEWS = ("plain", "rotated", "augmented")
+
+
+def release(surrogate_spec: str, batch: int, size: int, turn: Turn) -> None:
+    """Its images are already on the device, and its views already made: it pays for no loading."""
+    generator, surrogate = PlainCGNC().to(DEVICE), props.plain_classifier(surrogate_spec)
+    optimizer = torch.optim.Adam(generator.parameters(), 2e-4, betas=(0.5, 0.999))
+    views = [make_view(view, props.random_images(batch, size)) for view in VIEWS]  # type: ignore[arg-type]
+    text = F.normalize(torch.randn(batch, TEXT, device=DEVICE))
+    targets = torch.randint(1000, (batch,), device=DEVICE)
+    while True:
+        turn()
+        optimizer.zero_grad()
+        adversarial = [(images + generator(images, text)).clamp(0, 1) for images in views]
+        torch.stack([F.cross_entropy(surrogate(images), targets) for images in adversarial]).sum().backward()
+        optimizer.step()
+
+
+def useful_flop(size: int) -> float:
+    """For one image in a step, by the release's sums: its generator thrice, and its surrogate twice."""
+    with torch.device("meta"):
+        generator, images = PlainCGNC(), torch.empty(1, 3, size, size)
+        surrogate = props.torchvision.models.resnet152().eval()
+        with FlopCounterMode(display=False) as generating:
+            generator(images, torch.empty(1, TEXT))
+        with FlopCounterMode(display=False) as classifying:
+            surrogate(images)
+    return len(VIEWS) * (3 * generating.get_total_flops() + 2 * classifying.get_total_flops())
+
+
+def peak_flops(side: int = 8192 if DEVICE == "cuda" else 2048) -> float:
+    """The best rate of a large matrix product, by either of the libraries that torch calls for one."""
+    matrix, best = torch.randn(side, side, device=DEVICE), float("inf")
+    planes = matrix.view(1, side // 32, 32, side).permute(0, 3, 1, 2)
+    for multiply in [lambda: matrix @ matrix, lambda: F.conv2d(planes, matrix[..., None, None])] * 5:
+        with autocast(DEVICE, PRECISION):
+            start = time.perf_counter()
+            multiply().flatten()[0].item()
+            best = min(best, time.perf_counter() - start)
+    return 2 * side**3 / best
+
+
+def main() -> None:
+    options = parser(__doc__, rounds=20 if DEVICE == "cuda" else 3)
+    options.add_argument("--batch", type=int, default=20 if DEVICE == "cuda" else 2)
+    options.add_argument("--size", type=int, default=224)
+    options.add_argument("--compile", action="store_true", help="also time --model.compile true")
+    args = options.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        spec = props.save_random("resnet152", folder)
+        props.write_images(folder / "images", args.batch * (args.rounds + 3))
+        recipe: dict[str, object] = {
+            "model.surrogate": json.dumps({"spec": spec, "classes": "imagenet", "size": args.size}),
+            "model.network.condition": "one-hot",  # the same network, with no text encoder to download
+            "data.batch_size": args.batch,
+            "data.image_size": args.size,
+        }
+        variants: dict[str, dict[str, object]] = {"Blindside": {}}
+        variants |= {} if PRECISION == "32-true" else {"Blindside, float32": {"trainer.precision": "32-true"}}
+        variants |= {"Blindside, compiled": {"model.compile": True}} if args.compile else {}
+        contenders: dict[str, Contender] = {"the release": partial(release, spec, args.batch, args.size)}
+        for name, changes in variants.items():
+            contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)
+        results = race(contenders, args.rounds)
+
+    figures = compare(f"A CGNC step: batch {args.batch}, {args.size} px, ResNet-152", results, args.batch)
+    float32 = results["the release"].median / results.get("Blindside, float32", results["Blindside"]).median
+    rate, peak = figures["images_per_second"] * useful_flop(args.size), peak_flops()
+    print(f"\nSpeed-up {figures['speedup']:.2f}, or {float32:.2f} in float32 alone.")
+    print(f"Memory ratio {figures['memory_ratio']:.2f}.")
+    print(f"{rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-multiply peak of {peak / 1e9:.0f}.")
+    finish(figures | {"float32_speedup": float32, "share_of_peak": rate / peak}, args.json)
+
+
+if __name__ == "__main__":
+    main()

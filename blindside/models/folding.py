@@ -1,0 +1,96 @@
+"""Folding a frozen surrogate's BatchNorm into the convolution before it.
+
+The layers keep their names and weights, so the model keeps its hash. A hook on either sees the plain form.
+"""
+
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+
+class Pair:
+    def __init__(self, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+        self.convolution, self.norm = convolution, norm
+        self.key: object = None
+
+    @property
+    def active(self) -> bool:
+        convolution, norm = self.convolution, self.norm
+        watched = convolution._forward_hooks or norm._forward_pre_hooks or norm._forward_hooks
+        learning = norm.training or convolution.weight.requires_grad
+        return not (watched or learning or torch.compiler.is_compiling())  # the compiler fuses them itself
+
+    def weights(self, device_type: str) -> tuple[Tensor, Tensor]:
+        """In autocast's type already: it would convert frozen weights afresh on every pass."""
+        weight, norm = self.convolution.weight, self.norm
+        dtype = (
+            torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else weight.dtype
+        )
+        if self.key != (key := (dtype, weight.data_ptr(), weight._version)):
+            statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
+            with torch.inference_mode(False), torch.no_grad():
+                scaled, bias = fuse_conv_bn_weights(weight, self.convolution.bias, *statistics)
+                self.key, self.folded = key, (scaled.detach().to(dtype), bias.detach().to(dtype))
+        return self.folded
+
+
+class FoldedConv(nn.Conv2d):
+    pair: Pair
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.pair.active:
+            return super().forward(input)
+        return self._conv_forward(input, *self.pair.weights(input.device.type))
+
+
+class FoldedNorm(nn.BatchNorm2d):
+    pair: Pair
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input if self.pair.active else super().forward(input)
+
+
+def fold_batch_norm(network: nn.Module, size: tuple[int, int]) -> None:
+    """`network` is in evaluation mode, on the CPU, and takes images of this size."""
+    for pair in (
+        _pairs(network, size) if any(type(one) is nn.BatchNorm2d for one in network.modules()) else ()
+    ):
+        for layer, folded in ((pair.convolution, FoldedConv), (pair.norm, FoldedNorm)):
+            layer.__class__, layer.pair = folded, pair  # type: ignore[assignment]
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
+    """By a trial pass's graph: layers that run once, where only the BatchNorm reads the convolution."""
+    calls, producers, candidates = Counter[nn.Module](), {}, []
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        calls[layer] += 1
+        if isinstance(layer, nn.Conv2d):
+            producers[output.grad_fn] = layer
+        elif (
+            isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats and inputs[0].grad_fn in producers
+        ):
+            candidates.append((inputs[0].grad_fn, Pair(producers[inputs[0].grad_fn], layer)))
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if type(layer) in (nn.Conv2d, nn.BatchNorm2d):
+                hooks.enter_context(layer.register_forward_hook(note))
+        nodes = [network(torch.zeros(1, 3, *size, requires_grad=True)).grad_fn]
+    readers = Counter[Any]()
+    for node in nodes:
+        for earlier, _ in node.next_functions if node else ():
+            readers[earlier] += 1
+            if readers[earlier] == 1:
+                nodes.append(earlier)
+    return [
+        pair
+        for node, pair in candidates
+        if node and readers[node] == calls[pair.convolution] == calls[pair.norm] == 1
+    ]

@@ -1,0 +1,62 @@
+"""Faster ways to take a training step give the step that the plain way gives."""
+
+import copy
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from blindside.lightning_modules.backward import settled
+from blindside.lightning_modules.training import _prefer_fused
+from blindside.models.generators import UNet
+from tests import toys
+
+
+@pytest.mark.parametrize("scaler", [None, torch.amp.GradScaler("cpu")])
+def test_a_settled_term_has_the_value_and_gradient_of_the_plain_one(scaler):
+    weights = [torch.randn(3, requires_grad=True) for _ in range(3)]
+
+    def total(settle):
+        first = settle((weights[0] * weights[1]).sin().sum())
+        return 3 * (first + (weights[1] * weights[2]).sum())
+
+    early, plain = total(lambda loss: settled(loss, weights, scaler)), total(lambda loss: loss)
+    assert early == plain
+    torch.testing.assert_close(*(torch.autograd.grad(loss, weights) for loss in (early, plain)))
+
+
+def test_views_differentiated_in_turn_train_the_same_generator(images, victim, tmp_path, monkeypatch):
+    options = toys.TINY_CGNC | {"model.surrogate": victim, "model.network.condition": "one-hot"}
+    options |= {"model.optimizer": {"class_path": "torch.optim.SGD", "init_args": {"lr": 0.1}}}
+    options |= {"trainer.max_steps": 2, "trainer.accumulate_grad_batches": 2}
+    ours = toys.fit("cgnc", images, tmp_path / "ours", options)
+    monkeypatch.setattr("blindside.lightning_modules.generator.settled", lambda loss, *_: loss)
+    plain = toys.fit("cgnc", images, tmp_path / "plain", options)
+    torch.testing.assert_close(load_file(ours), load_file(plain))
+
+
+def test_fused_adam_steps_like_the_plain_one_on_channels_last_weights():
+    torch.manual_seed(0)
+    networks = [UNet(4, 1)]
+    networks.append(copy.deepcopy(networks[0]))
+    optimizers = [torch.optim.AdamW(network.parameters(), eps=1e-3) for network in networks]
+    _prefer_fused(optimizers[0])
+    assert [one.param_groups[0]["fused"] for one in optimizers] == [True, None]
+    for network, optimizer in [*zip(networks, optimizers, strict=True)] * 2:
+        optimizer.zero_grad()
+        network.perturb(toys.random_images(), 1, None).square().mean().backward()
+        optimizer.step()
+    torch.testing.assert_close(networks[0].state_dict(), networks[1].state_dict())
+
+
+@pytest.mark.weights  # left out of the quick run with them, as compiling takes minutes
+@pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a C++ compiler")
+def test_a_compiled_run_trains_the_same_generator(images, victim, tmp_path):
+    options = toys.TINY_CGNC | {"model.surrogate": victim, "model.network.condition": "one-hot"}
+    options |= {"model.optimizer": {"class_path": "torch.optim.SGD", "init_args": {"lr": 0.01}}}
+    options |= {"trainer.max_steps": 2, "model.network.dropout": 0, "data.val_limit": 0}
+    files = [
+        toys.fit("cgnc", images, tmp_path / str(on), options | {"model.compile": on}) for on in (True, False)
+    ]
+    torch.testing.assert_close(*map(load_file, files), atol=1e-3, rtol=1e-3)

@@ -1,0 +1,159 @@
+"""Each faster form against the plain one, for outputs and gradients."""
+
+import copy
+
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+from benchmarks.plain.cgnc import PlainCGNC
+from benchmarks.plain.unet import PlainUNet
+from blindside.models import load_classifier
+from blindside.models.features import features
+from blindside.models.folding import FoldedConv, fold_batch_norm
+from blindside.models.generators import Targets, UNet, layers
+from blindside.models.generators.released import _cgnc_names, read_released
+from blindside.models.generators.winograd import winograd
+from tests import released, toys
+from tests.models.test_generators import assert_same_outputs_and_gradients
+
+
+def random(*shape):
+    return torch.randn(shape, dtype=torch.float64).requires_grad_()
+
+
+@pytest.fixture(params=[True, False], ids=["avx2", "other"])
+def any_cpu(request, monkeypatch):
+    monkeypatch.setattr(layers, "AVX2_ONLY", request.param)
+    monkeypatch.setattr(layers, "WINOGRAD_PIXELS", 0)
+    torch.manual_seed(0)
+
+
+@given(st.integers(1, 3), st.integers(3, 14), st.integers(3, 14), st.integers(0, 1))
+def test_winograd_equals_a_convolution(count, height, width, padding):
+    inputs = [random(count, 5, height, width), random(4, 5, 3, 3)]
+    assert_same_outputs_and_gradients(winograd(*inputs, padding), F.conv2d(*inputs, padding=padding), inputs)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        (5, 3, 7, 1, 3, "reflect"),
+        (128, 128, 3, 1, 1, "reflect"),
+        (128, 128, 3, 1, 1),
+        (3, 8, 4, 2, 1),
+        (3, 8, 1),
+    ],
+    ids=str,
+)
+def test_each_way_to_convolve_equals_torchs(settings, any_cpu):
+    options = {"padding_mode": settings[5]} if settings[5:] else {}
+    layer, images = layers.Conv2d(*settings[:5], **options).double(), random(2, settings[0], 9, 10)
+    plain = nn.Conv2d._conv_forward(layer, images, layer.weight, layer.bias)
+    assert_same_outputs_and_gradients(layer(images), plain, [images, *layer.parameters()])
+
+
+def test_upsampling_equals_torchs(any_cpu):
+    layer, images = layers.Upsampling(4, 3).double(), random(2, 4, 5, 6)
+    plain = F.conv_transpose2d(images, layer.weight, None, 2, 1, 1)
+    assert_same_outputs_and_gradients(layer(images), plain, [images, layer.weight])
+
+
+def test_dropout_keeps_an_independent_half_at_twice_the_size():
+    torch.manual_seed(0)
+    layer, ones = layers.Dropout(0.5), torch.ones(500, 16, 3, 3, requires_grad=True)
+    output = layer(ones)
+    assert output.unique().tolist() == [0, 2]
+    assert torch.equal(torch.autograd.grad(output.sum(), ones)[0], output)
+    samples = output.detach().permute(1, 0, 2, 3).flatten(1)  # neighbouring channels share one draw's bytes
+    assert (samples.mean(1) - 1).abs().max() < 0.06
+    assert (torch.corrcoef(samples) - torch.eye(16)).abs().max() < 0.06
+    assert layer.eval()(ones) is ones
+
+
+def test_cgnc_and_its_baseline_are_one_network(tmp_path, any_cpu):
+    state = released.fill(released.CGNC_SHAPES, np.random.RandomState(0))
+    torch.save(state, tmp_path / "released.pth")
+    ours, plain = read_released(tmp_path / "released.pth", "cgnc").double(), PlainCGNC().double().eval()
+    plain.load_state_dict(state)
+    images, text = toys.random_images(2, 23).double().requires_grad_(), F.normalize(random(2, 512)).detach()
+    ours.aim(Targets(("a", "b"), (0, 1)), text)
+    outputs = ours.perturb(images, plain.eps, text), plain(images, text)
+
+    torch.testing.assert_close(*outputs, atol=1e-6, rtol=0, check_dtype=False)  # its last steps are float32
+    weights = torch.randn_like(outputs[1])
+    first, second = (torch.autograd.grad((one * weights).sum(), images, retain_graph=True) for one in outputs)
+    torch.testing.assert_close(first, second, atol=1e-6, rtol=1e-4)
+    sum((one * weights).sum() for one in outputs).backward()
+    for theirs, name in _cgnc_names(ours).items():
+        if not theirs.startswith("snlinear"):
+            expected = plain.get_submodule(theirs).weight.grad.flatten()
+            found = ours.get_submodule(name).weight.grad.flatten()
+            assert (found - expected).norm() < 1e-4 * expected.norm(), name
+
+
+def test_the_unet_and_its_baseline_are_one_network(any_cpu):
+    ours, plain = UNet().double(), PlainUNet(eps=1).double()
+    ours.eps, shapes = 1, plain.state_dict()
+    plain.load_state_dict({key: value.reshape(shapes[key].shape) for key, value in ours.state_dict().items()})
+    images = toys.random_images(2, 16).double().requires_grad_()
+    outputs = ours(images).double(), plain(images)
+    torch.testing.assert_close(*outputs, atol=1e-6, rtol=0)
+    torch.testing.assert_close(*(torch.autograd.grad(one.sum(), images) for one in outputs))
+
+
+class Tangled(nn.Module):
+    """Only its last BatchNorm is the sole reader of a convolution that runs once."""
+
+    def __init__(self):
+        super().__init__()
+        self.convs = nn.ModuleList(nn.Conv2d(3, 3, 3, padding=1) for _ in range(4))
+        self.norms = nn.ModuleList(nn.BatchNorm2d(3) for _ in range(4))
+
+    def forward(self, images):
+        shared = self.convs[0](images)
+        images = self.norms[0](shared) + shared
+        images = self.norms[1](self.convs[1](self.convs[1](images)))
+        images = self.norms[2](self.convs[2](images).relu_())
+        return self.norms[3](self.convs[3](images)).flatten(1)
+
+
+@pytest.mark.parametrize(
+    ("build", "pairs"),
+    [(Tangled, 1), (torchvision.models.resnet18, 20), (lambda: timm.create_model("test_resnet"), 15)],
+)
+def test_folding_changes_no_output_and_no_gradient(build, pairs):
+    torch.manual_seed(0)
+    plain = build().requires_grad_(False)
+    for layer in plain.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            for tensor in (layer.weight, layer.bias, layer.running_mean, layer.running_var):
+                tensor.uniform_(0.5, 1.5)
+    folded = copy.deepcopy(plain.eval())
+    fold_batch_norm(folded, (32, 32))
+    images = random(2, 3, 32, 32)
+
+    assert sum(isinstance(layer, FoldedConv) for layer in folded.modules()) == pairs
+    assert_same_outputs_and_gradients(
+        copy.deepcopy(folded).double()(images), plain.double()(images), [images]
+    )
+
+
+def test_a_folded_surrogate_keeps_its_hash_its_features_and_its_two_precisions(victim):
+    plain, folded = (load_classifier(str(victim), fold=fold) for fold in (False, True))
+    images = toys.random_images()
+    with torch.autocast("cpu"):
+        rounded = folded(images)
+    assert any(isinstance(layer, FoldedConv) for layer in folded.modules())
+    assert folded.hash == plain.hash
+    assert 1e-4 < (rounded - plain(images)).abs().max() < 0.5
+    torch.testing.assert_close(folded(images), plain(images), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        *(features(one, images, "layer1.0.conv1") for one in (folded, plain)), atol=1e-4, rtol=0
+    )
