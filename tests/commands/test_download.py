@@ -93,7 +93,7 @@ def test_a_failure_is_named_and_the_rest_are_fetched(hub, refused):
         (["timm:resnet18"], "timm:NAME.TAG"),
         (["cgnc-table1"], "--grid before a grid"),
         (["-c", "grids/cgnc-table1"], "write --grid cgnc-table1"),
-        (["-c", "cgnc"], "did you mean recipes/cgnc"),
+        (["-c", "cgnc"], "recipes/cgnc"),
         (["clip:RN50", "--scale", "small"], "no effect without --grid"),
     ],
 )

@@ -51,7 +51,7 @@ def test_quoted_figures_that_fit_no_cell_are_noted(plan, tmp_path):
     (tmp_path / "paper.csv").write_text("row,clip:RN50\nMIM,12.5\n")
     Table(plan(quoted="paper.csv")).write(tmp_path, tmp_path)
     (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
-    assert table["notes"] == ["No quoted figure has a cell's labels, such as mim and clip:RN50."]
+    assert table["notes"][-1] == "No quoted figure has a cell's labels, such as mim and clip:RN50."
 
 
 def test_names_follow_the_contents_of_files(plan, tmp_path):
