@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
@@ -15,6 +16,7 @@ from blindside.grids.launch import try_lock
 from blindside.grids.machines import Machine
 
 SNAKEFILE = Path(__file__).with_name("Snakefile")
+PROGRESS_BAR = re.compile(r"\| \d+/[\d?]+ \[.*\]\s*$")
 
 
 def require_snakemake() -> None:
@@ -42,7 +44,8 @@ def explain(unfinished: Sequence[Job], out: Path, machine: Machine) -> str:
     lines = []
     for job in (job for job in unfinished if all(parent.finished(out) for parent in job.parents)):
         if (log := log_file(job, out)).is_file():
-            last = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
+            printed = log.read_text("utf-8", "replace").splitlines()
+            last = [line for line in printed if line.strip() and not PROGRESS_BAR.search(line)][-1:]
             lines += [f"{job.command} {job.label} stopped; see {log}", *(f"    {line}" for line in last)]
         else:
             logs = machine.workdir(out) / ".snakemake"

@@ -14,6 +14,7 @@ from blindside.errors import InputError
 from blindside.files import replacing
 from blindside.grids.jobs import Job
 from blindside.grids.planner import Plan, Point, Test
+from blindside.grids.quoted import read_quoted
 from blindside.grids.schema import Axis
 
 AVERAGED: tuple[Axis, ...] = ("datasets", "victims", "targets")
@@ -49,7 +50,7 @@ class Table:
         varied = [axis for axis, labels in self.axes.items() if labels[1:] or axis == "attacks"]
         self.rows = self.grid.rows or [axis for axis in varied if axis not in (*self.columns, "targets")]
         self._check(varied)
-        self.quoted = _read_quoted(self.grid.quoted) if self.grid.quoted else {}
+        self.quoted = read_quoted(self.grid.quoted) if self.grid.quoted else {}
         self.cells = self._cells()
 
     def write(self, out: Path, folder: Path) -> None:
@@ -203,20 +204,6 @@ class _Results:
             rows = list(csv.DictReader(stream))
         columns = ("method", "victim", "defense", "target_name")
         return {column: list(dict.fromkeys(row[column] for row in rows)) for column in columns}
-
-
-def _read_quoted(path: Path) -> dict[str, dict[str, float]]:
-    """A CSV file with the rows' labels down its first column, and the columns' along its first line."""
-    try:
-        (_, *columns), *rows = filter(any, csv.reader(path.read_text("utf-8-sig").splitlines()))
-        if not columns:
-            raise ValueError("its first line has no comma")
-        return {
-            row: {column: float(text) for column, text in zip(columns, texts, strict=True) if text.strip()}
-            for row, *texts in rows
-        }
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the quoted figures in {path}: {error}") from None
 
 
 def _some(jobs: list[Job]) -> str:

@@ -15,7 +15,7 @@ folder = pathlib.Path(sys.argv[-1].partition("=")[2])
 is_first = not folder.exists()
 folder.mkdir(parents=True, exist_ok=True)
 if "bsr" in folder.name or ("mim" in folder.name and is_first):
-    sys.exit("out of luck")
+    sys.exit("out of luck\\nEpoch 1:   0%|    | 0/6 [00:00<?, ?it/s]")
 (folder / "results.csv").write_text(json.dumps([sys.argv, os.environ.get("WANDB_RUN_GROUP")]))
 """
 
