@@ -15,13 +15,14 @@ from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
 from blindside.models import Classifier, Model, load_classifier
 from blindside.models.ensemble import Ensemble
+from blindside.models.features import default_layer
 from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective
 from blindside.precision import float32
 
 
 def dim(objective: Objective, random_start: bool = False) -> Attack:
     """DIM with a fresh transform at every step, and steps long enough to spend the whole budget."""
-    return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.25, random_start=random_start)
+    return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.5, random_start=random_start)
 
 
 class WhiteBox(Iterative):
@@ -44,12 +45,13 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
     clip, scratch = (load_classifier(files[name], fold=True) for name in ("clip", "scratch"))
     # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
     labels: Labels = "predicted" if plan.zero_shot else "dataset"
-    yield against("DIM on CLIP", dim(Logit()), clip, labels)
-    yield against("DIM on a scratch network", dim(Logit()), scratch, labels)
+    yield against("DIM on CLIP", dim(CrossEntropy()), clip, labels)
+    yield against("DIM on a scratch network", dim(CrossEntropy()), scratch, labels)
 
     size = max(plan.surrogate_size, min(plan.image_size, 224))
     imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size), fold=True)
-    yield against("DIM on ImageNet features", dim(FeatureSimilarity(), random_start=True), imagenet)
+    for depth, layer in {"early": default_layer(imagenet, 2), "late": default_layer(imagenet, 3)}.items():
+        yield against(f"DIM on {depth} ImageNet features", dim(FeatureSimilarity(layer), True), imagenet)
     if imagenet.classes == imagenet_classes() and _covers(imagenet, data):
         yield against("DIM on ImageNet classes", dim(CrossEntropy()), imagenet)
     if "mf-clip" in files:

@@ -13,7 +13,7 @@ WRAP_UP = 8  # seconds, for the result files and the report
 FEWEST_STEPS = 30  # a generator that cannot have these is not trained
 # Roughly, in forward passes of CLIP: one image in a generator's training; under all the untargeted attacks;
 # and under the targeted ones, for each target. Then, in the victim's passes, its PGD and its scoring.
-GENERATOR_PASSES, UNTARGETED_PASSES, TARGETED_PASSES, VICTIM_PASSES = 5, 35, 30, 35
+GENERATOR_PASSES, UNTARGETED_PASSES, TARGETED_PASSES, VICTIM_PASSES = 5, 40, 30, 35
 
 
 class Clock:

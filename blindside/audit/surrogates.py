@@ -1,14 +1,19 @@
 """The public models that an audit's attacker starts from."""
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+import yaml
+
+from blindside.callbacks.run_card import write_run_card
 from blindside.errors import InputError
 from blindside.models import Classifier, load_classifier
 from blindside.models.clip import Clip, load_clip
 from blindside.models.features import default_layer
 from blindside.models.margin import MarginNetwork
-from blindside.models.provenance import Parent, Provenance
+from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.weights import save_classifier
 from blindside.models.zoo import new_classifier
 
@@ -49,8 +54,11 @@ def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates
 
 def save_zero_shot(path: Path, spec: str, classes: tuple[str, ...], size: int) -> None:
     """As a weight file, so that the class names are encoded once for all stages."""
-    clip = load_clip(spec, size)
+    start, clip = time.monotonic(), load_clip(spec, size)
     classifier = clip.zero_shot(classes, spec)
     assert isinstance(classifier.network, MarginNetwork)
     provenance = Provenance(image_size=size, parents={"initial weights": Parent(spec, clip.hash)})
+    made = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
+    write_run_card(path.parent, torch.device("cpu"), time.monotonic() - start, **made)
+    (path.parent / "config.yaml").write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
     save_classifier(path, classifier, clip.architecture(classifier.network.head), provenance)

@@ -13,14 +13,14 @@ from blindside.files import write_json
 from blindside.lightning_modules import Evaluation, Training
 from blindside.models.provenance import hash_weights, versions
 
-FORMAT = 1
+FILE, FORMAT = "run.json", 1
 
 
 class RunCard(Callback):
     """Its seconds add up over the launches, but for one that was killed outright."""
 
     def __init__(self, run_dir: Path) -> None:
-        self.path, self.start = run_dir / "run.json", time.monotonic()
+        self.path, self.start = run_dir / FILE, time.monotonic()
 
     @rank_zero_only
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -41,12 +41,19 @@ class RunCard(Callback):
     @rank_zero_only
     def _write(self, trainer: Trainer, **particulars: Any) -> None:
         earlier = json.loads(self.path.read_bytes())["seconds"] if self.path.is_file() else 0
-        now, device = time.monotonic(), trainer.strategy.root_device
-        hardware = {
-            "cpu": torch.cpu.get_capabilities().get("cpu_name"),
-            "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
-            "processes": trainer.world_size,
-        }
-        card = {"format": FORMAT, "versions": versions(), "hardware": hardware}
-        write_json(self.path, card | {"seconds": round(earlier + now - self.start, 2)} | particulars)
+        now = time.monotonic()
+        seconds, device = earlier + now - self.start, trainer.strategy.root_device
+        write_run_card(self.path.parent, device, seconds, trainer.world_size, **particulars)
         self.start = now
+
+
+def write_run_card(
+    run_dir: Path, device: torch.device, seconds: float, processes: int = 1, **particulars: Any
+) -> None:
+    hardware = {
+        "cpu": torch.cpu.get_capabilities().get("cpu_name"),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        "processes": processes,
+    }
+    card = {"format": FORMAT, "versions": versions(), "hardware": hardware, "seconds": round(seconds, 2)}
+    write_json(run_dir / FILE, card | particulars)

@@ -54,7 +54,7 @@ def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command,
     rows = command(victim, "--wandb")
 
     untargeted = [(row["attack"], row["white_box"]) for row in rows if not row["target"]]
-    black_box = [(name, "false") for name in ("dim", "dim", "dim", "generator", "noise", "worst-case")]
+    black_box = [(name, "false") for name in (*["dim"] * 4, "generator", "noise", "worst-case")]
     assert sorted(untargeted) == sorted([*black_box, ("pgd", "true")])
     targeted = {(row["attack"], row["target_name"]) for row in rows if row["target"]}
     assert targeted == {(a, b) for a in ("dim", "generator", "noise", "worst-case") for b in toys.CLASSES}
