@@ -113,7 +113,7 @@ class Slurm(Machine):
             "--slurm-init-seconds-before-status-checks=10",
             "--slurm-requeue",  # the plugin leaves a preempted job to SLURM
             "--latency-wait=60",
-            *("--quiet", "rules", "host", "reason"),
+            *("--quiet", "host", "reason"),  # quiet rules would also hide why sbatch refused a job
         ]
 
     def clear(self, out: Path) -> None:
