@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
@@ -58,7 +59,7 @@ def save_zero_shot(path: Path, spec: str, classes: tuple[str, ...], size: int) -
     classifier = clip.zero_shot(classes, spec)
     assert isinstance(classifier.network, MarginNetwork)
     provenance = Provenance(image_size=size, parents={"initial weights": Parent(spec, clip.hash)})
-    made = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
+    made: dict[str, Any] = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
     write_run_card(path.parent, torch.device("cpu"), time.monotonic() - start, **made)
     (path.parent / "config.yaml").write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
     save_classifier(path, classifier, clip.architecture(classifier.network.head), provenance)

@@ -181,9 +181,9 @@ class Evaluation(LightningModule):
 
     def on_test_start(self) -> None:
         if done := self.data.already_scored:
-            self.print(
-                f"Resuming from step {done // self.data.batch_size}: {done} images are scored", flush=True
-            )
+            if self.trainer.is_global_zero:
+                step = done // self.data.batch_size
+                print(f"\nResuming from step {step}: {done} images are scored", flush=True)
             return
         for victim in self.victims:
             if 2 * min(victim.preprocessing.size or [self.data.image_size]) <= self.data.image_size:

@@ -107,8 +107,8 @@ class Training(LightningModule, ABC):
         return [optimizer], [torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, period)]
 
     def on_train_start(self) -> None:
-        if self.trainer.ckpt_path:
-            self.print(f"Resuming from step {self.global_step}", flush=True)
+        if self.trainer.ckpt_path and self.trainer.is_global_zero:
+            print(f"\nResuming from step {self.global_step}", flush=True)
         self.train()  # Lightning keeps whatever mode it was handed
 
     def on_train_epoch_start(self) -> None:

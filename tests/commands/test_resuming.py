@@ -34,7 +34,7 @@ class Signals(Callback):
             subprocess.run(f"kill -{name} {' '.join(workers)} {os.getpid()}", shell=True, check=True)
 
 
-STOPPABLE = {"trainer.callbacks": [f"{__name__}.Signals"]}
+STOPPABLE = {"trainer.callbacks": [f"{__name__}.Signals"], "trainer.enable_progress_bar": True}
 
 
 def stopped(monkeypatch, run, where, status=143):
