@@ -86,7 +86,7 @@ def transfer(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    options = parser(__doc__, rounds=5 if DEVICE == "cuda" else 2)
+    options = parser(__doc__, rounds=2)
     options.add_argument(
         "--data", metavar="DIR", help="ImageNet-NeurIPS: measure transfer, with real weights"
     )
@@ -97,7 +97,9 @@ def main() -> None:
         spec = props.save_random("resnet18", Path(scratch))
         for name, batch in batches.items() if args.rounds else ():
             makers = {"torchattack": partial(theirs, name, spec), "Blindside": partial(ours, name, spec)}
-            results = race({who: partial(timed, make, batch) for who, make in makers.items()}, args.rounds)
+            results = race(
+                {who: partial(timed, make, batch) for who, make in makers.items()}, args.rounds, repeats=1
+            )
             figures[name] = compare(f"{name}: batch {batch}", results, batch)
     if args.data:
         transfer(args)

@@ -71,7 +71,7 @@ def main() -> None:
             "Blindside": partial(command, "attacks/generator", images, settings | {"data.batch_size": BATCH}),
         }
         title = f"CGNC on {len(victims)} victims and {args.images} images, loading included"
-        figures = compare(title, race(contenders, args.rounds, warm_up=0), args.images)
+        figures = compare(title, race(contenders, args.rounds, warm_up=0, repeats=1), args.images)
 
         small: dict[str, object] = {"model.victims": json.dumps([{"spec": victims[0], "size": 64}])}
         sizes = {
@@ -80,7 +80,7 @@ def main() -> None:
             )
             for count in (args.scale, 10 * args.scale)
         }
-        few, many = race(sizes, args.rounds).values()
+        few, many = race(sizes, args.rounds, repeats=1).values()
     growth = {"tenfold_time": many.median / few.median, "tenfold_memory": many.peak_bytes / few.peak_bytes}
     print(
         f"\nNoise on ResNet-18 at 64 px, {' and '.join(sizes)}: {few.median:.1f} and {many.median:.1f} s, "

@@ -41,7 +41,7 @@ def ours(method: str, batch: int, turn: Turn) -> None:
 
 
 def main() -> None:
-    options = parser(__doc__, rounds=20 if DEVICE == "cuda" else 3)
+    options = parser(__doc__)
     options.add_argument("--batch", type=int, default=64 if DEVICE == "cuda" else 4)
     args, figures = options.parse_args(), {}
     for method in ("cgnc", "mfclip"):

@@ -12,7 +12,7 @@ from torchvision.transforms import Normalize
 
 from benchmarks import props
 from benchmarks.plain.unet import PlainUNet
-from benchmarks.race import DEVICE, Turn, compare, finish, parser, race
+from benchmarks.race import DEVICE, REPEATS, Turn, compare, finish, parser, race
 from blindside.models.classifier import CLIP_STATISTICS
 
 CLIP, CLASSES = "RN50-quickgelu", 10
@@ -57,7 +57,7 @@ def plain_generator(file: Path, batch: int, turn: Turn) -> None:
 
 
 def main() -> None:
-    options = parser(__doc__, rounds=20 if DEVICE == "cuda" else 3)
+    options = parser(__doc__)
     options.add_argument("--batch", type=int, default=64 if DEVICE == "cuda" else 8)
     args, figures = options.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -68,7 +68,7 @@ def main() -> None:
                 nn.init.ones_(layer.weight)  # open_clip starts every residual branch at zero
         props.settled(model.visual)
         torch.save(model.state_dict(), file)
-        props.write_images(folder / "images", args.batch * (args.rounds + 3), classes=CLASSES)
+        props.write_images(folder / "images", args.batch * (args.rounds + 2) * REPEATS, classes=CLASSES)
         settings: dict[str, object] = {
             "model.surrogate": f"clip:{CLIP}@{file}",
             "data.batch_size": args.batch,

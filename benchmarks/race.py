@@ -1,6 +1,7 @@
 """Timing contenders in turn, each in a process of its own, so that a machine's drift touches all alike."""
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import statistics
@@ -20,6 +21,8 @@ Contender = Callable[[Turn], None]
 
 DEVICE = "cuda" if device_type() == "cuda" else "cpu"
 PRECISION = fastest_precision(DEVICE)
+# Repetitions in a turn. A GPU takes enough to outrun what the loader has prefetched while it waited.
+REPEATS = 50 if DEVICE == "cuda" else 1
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,14 @@ def parser(description: str | None, rounds: int = 3) -> argparse.ArgumentParser:
     return options
 
 
-def race(contenders: Mapping[str, Contender], rounds: int, warm_up: int = 1) -> dict[str, Result]:
+def race(
+    contenders: Mapping[str, Contender], rounds: int, warm_up: int = 1, repeats: int = REPEATS
+) -> dict[str, Result]:
     context, lines, processes = multiprocessing.get_context("spawn"), {}, []
     try:
         for name, contender in contenders.items():
             lines[name], theirs = context.Pipe()
-            processes.append(context.Process(target=_serve, args=(contender, theirs)))
+            processes.append(context.Process(target=_serve, args=(contender, theirs, repeats)))
             processes[-1].start()
             theirs.close()
         for line in lines.values():
@@ -65,15 +70,18 @@ def race(contenders: Mapping[str, Contender], rounds: int, warm_up: int = 1) -> 
     return {name: Result([lap[0] for lap in own[warm_up:]], own[-1][1]) for name, own in laps.items()}
 
 
-def _serve(contender: Contender, line: Connection) -> None:
-    start = 0.0
+def _serve(contender: Contender, line: Connection, repeats: int) -> None:
+    start, calls = 0.0, itertools.count()
+    torch.backends.cudnn.benchmark = True  # as `fit` sets it
 
     def turn() -> None:
         nonlocal start
+        if next(calls) % repeats:
+            return
         if DEVICE == "cuda":
             torch.cuda.synchronize()
         peak = torch.cuda.max_memory_allocated() if DEVICE == "cuda" else memory.peak_bytes()
-        line.send((time.perf_counter() - start, peak))
+        line.send(((time.perf_counter() - start) / repeats, peak))
         line.recv()
         start = time.perf_counter()
 

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import torch
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import props
 from benchmarks.plain.cgnc import TEXT, PlainCGNC
-from benchmarks.race import DEVICE, PRECISION, Contender, Turn, compare, finish, parser, race
+from benchmarks.race import DEVICE, PRECISION, REPEATS, Contender, Turn, compare, finish, parser, race
 from blindside.lightning_modules.views import make_view
+from blindside.models import Model, load_classifier
+from blindside.models.generators import CGNC, Targets
 from blindside.precision import autocast
 
 VIEWS = ("plain", "rotated", "augmented")
@@ -34,16 +37,17 @@ def release(surrogate_spec: str, batch: int, size: int, turn: Turn) -> None:
         optimizer.step()
 
 
-def useful_flop(size: int) -> float:
-    """For one image in a step, by the release's sums: its generator thrice, and its surrogate twice."""
-    with torch.device("meta"):
-        generator, images = PlainCGNC(), torch.empty(1, 3, size, size)
-        surrogate = props.torchvision.models.resnet152().eval()
-        with FlopCounterMode(display=False) as generating:
-            generator(images, torch.empty(1, TEXT))
-        with FlopCounterMode(display=False) as classifying:
-            surrogate(images)
-    return len(VIEWS) * (3 * generating.get_total_flops() + 2 * classifying.get_total_flops())
+def executed_flop(surrogate_spec: str, batch: int, size: int) -> float:
+    """What Blindside's step multiplies and adds for one image. Work that a rewrite saves earns no credit."""
+    generator = CGNC().to(DEVICE)
+    generator.aim(Targets(("target",), (0,)), torch.ones(1, TEXT, device=DEVICE))
+    surrogate = load_classifier(Model(surrogate_spec, size=size)).to(DEVICE)
+    images, targets = props.random_images(batch, size), torch.zeros(batch, device=DEVICE).long()
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        with autocast(DEVICE, PRECISION):
+            loss = surrogate(images + generator(images, targets)).sum()
+        loss.backward()
+    return len(VIEWS) * counter.get_total_flops() / batch
 
 
 def peak_flops(side: int = 8192 if DEVICE == "cuda" else 2048) -> float:
@@ -59,7 +63,7 @@ def peak_flops(side: int = 8192 if DEVICE == "cuda" else 2048) -> float:
 
 
 def main() -> None:
-    options = parser(__doc__, rounds=20 if DEVICE == "cuda" else 3)
+    options = parser(__doc__)
     options.add_argument("--batch", type=int, default=20 if DEVICE == "cuda" else 2)
     options.add_argument("--size", type=int, default=224)
     options.add_argument("--compile", action="store_true", help="also time --model.compile true")
@@ -67,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         spec = props.save_random("resnet152", folder)
-        props.write_images(folder / "images", args.batch * (args.rounds + 3))
+        props.write_images(folder / "images", args.batch * (args.rounds + 2) * REPEATS)
         recipe: dict[str, object] = {
             "model.surrogate": json.dumps({"spec": spec, "classes": "imagenet", "size": args.size}),
             "model.network.condition": "one-hot",  # the same network, with no text encoder to download
@@ -81,10 +85,11 @@ def main() -> None:
         for name, changes in variants.items():
             contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)
         results = race(contenders, args.rounds)
+        flop = executed_flop(spec, min(args.batch, 2), args.size)
 
     figures = compare(f"A CGNC step: batch {args.batch}, {args.size} px, ResNet-152", results, args.batch)
     float32 = results["the release"].median / results.get("Blindside, float32", results["Blindside"]).median
-    rate, peak = figures["images_per_second"] * useful_flop(args.size), peak_flops()
+    rate, peak = figures["images_per_second"] * flop, peak_flops()
     print(f"\nSpeed-up {figures['speedup']:.2f}, or {float32:.2f} in float32 alone.")
     print(f"Memory ratio {figures['memory_ratio']:.2f}.")
     print(f"{rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-multiply peak of {peak / 1e9:.0f}.")

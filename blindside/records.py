@@ -76,7 +76,7 @@ COLUMNS = (
     *("changed", "clean_correct", "adversarial_correct", "hit_target"),
     *("seen_by_attacker", "seen_by_victim", "shared_training_images"),
     *("seconds", "surrogate_passes", "peak_memory_mb", "linf", "l2", "psnr", "ssim"),
-    *("victim_hash", "surrogate_hash", "generator_hash", "method"),
+    *("victim_hash", "surrogate_hash", "generator_hash", "method", "victim_code"),
 )
 
 

@@ -71,4 +71,6 @@ def test_balanced_members_pull_equally_however_confident():
         return torch.autograd.grad(objective.bind(model, images, goal)(images).sum(), images)[0].flatten(1)
 
     expected = sum(F.normalize(gradient(CrossEntropy(), one).double(), eps=0) for one in members)
-    torch.testing.assert_close(gradient(Balanced(), Ensemble(members)), expected.float())
+    torch.testing.assert_close(gradient(Balanced(), Ensemble(members)), expected.float() / 2)
+    scaled = -8 * Balanced().bind(Ensemble(members), images, goal)(images).sum()  # as a loss scaler does
+    torch.testing.assert_close(torch.autograd.grad(scaled, images)[0].flatten(1), -4 * expected.float())

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from torch import Tensor
-
-from blindside.attacks import Attack, Iterative, Task
+from blindside.attacks import Attack, Iterative
 from blindside.attacks.labels import Labels
 from blindside.attacks.transforms import ResizePad
-from blindside.attacks.updates import Momentum
 from blindside.audit.journal import Plan
+from blindside.audit.white_box import WhiteBox
 from blindside.classes import imagenet_classes, name_key
 from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
@@ -17,23 +15,11 @@ from blindside.models import Classifier, Model, load_classifier
 from blindside.models.ensemble import Ensemble
 from blindside.models.features import default_layer
 from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective
-from blindside.precision import float32
 
 
 def dim(objective: Objective, random_start: bool = False) -> Attack:
     """DIM with a fresh transform at every step, and steps long enough to spend the whole budget."""
     return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.5, random_start=random_start)
-
-
-class WhiteBox(Iterative):
-    """PGD on the victim, in the precision that it is scored in."""
-
-    def __init__(self) -> None:
-        super().__init__("pgd", update=Momentum(0), step_size=0.25, random_start=True, white_box=True)
-
-    def perturb(self, images: Tensor, task: Task) -> Tensor:
-        with float32(images.device.type):
-            return super().perturb(images, task)
 
 
 def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Iterator[Attacker]:

@@ -1,6 +1,6 @@
 """The check of clean accuracy that opens an audit, and the likely cause where it fails."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -24,11 +24,13 @@ NORMALISATIONS = {
 RETRIED = 48  # images, under each other normalisation
 
 
-def check_accuracy(victim: Classifier, images: Tensor, labels: Tensor, insisted: bool) -> tuple[float, str]:
+def check_accuracy(
+    victim: Classifier, images: Tensor, labels: Tensor, stated: Collection[str]
+) -> tuple[float, str]:
     """The accuracy on these images, and any doubt about it. `labels` index the victim's outputs.
 
     A model that is fed wrongly has little to lose, and would look robust. So this stops well above chance
-    too if the cause is plain, unless the user `insisted` on the normalisation.
+    too if the cause is plain, unless the user has `stated` the `classes` or the `normalisation` in doubt.
     """
     truth, predicted = labels.numpy(), _predict(victim, images)
     right, outputs = predicted == truth, len(victim.classes)
@@ -38,18 +40,20 @@ def check_accuracy(victim: Classifier, images: Tensor, labels: Tensor, insisted:
     found = f"{victim.spec} has {accuracy:.1f}% clean accuracy on {len(right)} images"
     found += f", near chance ({100 / outputs:.1f}%)" if guessing else ""
 
-    if _misordered(truth, predicted):
-        label = np.bincount(truth[~right]).argmax()
+    doubt, traded = "", _traded(truth, predicted)
+    if traded or _misordered(truth, predicted):
+        label = traded[0] if traded else np.bincount(truth[~right]).argmax()
         answer = np.bincount(predicted[~right & (truth == label)]).argmax()
-        raise InputError(
+        doubt = (
             f"{found}, yet it tells the classes apart, so the class order is probably wrong: it calls "
-            f"{victim.classes[label]!r} {victim.classes[answer]!r} (output {answer}, from 0). "
-            "Give --classes FILE with one name a line, in output order"
+            f"{victim.classes[label]!r} {victim.classes[answer]!r} (output {answer}, from 0)."
         )
+        if traded or guessing or "classes" not in stated:
+            raise InputError(f"{doubt} Give --classes FILE with one name a line, in output order")
     cures = _better_normalisations(victim, images[:RETRIED], truth, right)
     if better := max(cures, key=lambda cure: cure[0], default=None):
         cause = f"the normalisation is probably wrong: it gets {better[0]:.0f}% with {better[1]}"
-        if guessing or not insisted:
+        if guessing or "normalisation" not in stated:
             raise InputError(f"{found}, and {cause}")
         return accuracy, f"{found}, and {cause}."
     if guessing:
@@ -57,13 +61,25 @@ def check_accuracy(victim: Classifier, images: Tensor, labels: Tensor, insisted:
             f"{found}: the likely causes are the class order (--classes) and the normalisation "
             "(--mean, --std), although no common normalisation helps; or the input size, or BGR channels"
         )
-    return accuracy, ""
+    return accuracy, doubt
 
 
 @torch.no_grad()
 def _predict(victim: Classifier, images: Tensor) -> NDArray[np.int64]:
     with float32(images.device.type):
         return torch.cat([victim(batch).argmax(1) for batch in images.split(16)]).cpu().numpy()
+
+
+def _traded(truth: NDArray[np.int64], predicted: NDArray[np.int64]) -> list[int]:
+    """Classes that are never recognised, and whose usual answers lead round in a ring among them."""
+    usual = {}
+    for label in np.unique(truth).tolist():
+        counts = np.bincount(answers := predicted[truth == label])
+        if label not in answers and counts.max() >= max(4, 0.6 * len(answers)):
+            usual[label] = int(counts.argmax())
+    while loose := [label for label, answer in usual.items() if answer not in usual]:
+        del usual[loose[0]]
+    return list(usual.values())
 
 
 def _misordered(truth: NDArray[np.int64], predicted: NDArray[np.int64]) -> bool:

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Self
 
 from blindside.records import WORST_CASE
+from blindside.reporting.intervals import meets
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,9 @@ class Findings:
     Attributes:
         worst_accuracy: Images that stay right under every black-box attack.
         targeted_success: Images that some black-box attack turns into the target; the mean over the targets.
+        noise_targeted_success: Its baseline, since a target's own images count as hits.
         white_box_accuracy: Under PGD; None if the victim has no gradients.
-        passed: False if `worst_accuracy` is below the audit's `min_accuracy`.
+        passed: False if `worst_accuracy` is below the audit's `min_accuracy`, or on too few images to tell.
     """
 
     images: int
@@ -26,6 +28,7 @@ class Findings:
     worst_accuracy: float
     white_box_accuracy: float | None
     targeted_success: float
+    noise_targeted_success: float
     passed: bool
     report: Path
 
@@ -36,15 +39,20 @@ class Findings:
         untargeted = {row["attack"]: row for row in rows if not row["target"]}
         images = int(rows[0]["images"])
         accuracy = {name: 100 * int(row["adversarial_correct"]) / images for name, row in untargeted.items()}
-        hits = [int(row["hit_target"]) for row in rows if row["attack"] == WORST_CASE and row["target"]]
+
+        def success(attack: str) -> float:
+            hits = [int(row["hit_target"]) for row in rows if row["attack"] == attack and row["target"]]
+            return 100 * fmean(hits) / images
+
         return cls(
             images,
             clean_accuracy=100 * int(rows[0]["clean_correct"]) / images,
             noise_accuracy=accuracy["noise"],
             worst_accuracy=accuracy[WORST_CASE],
             white_box_accuracy=accuracy.get("pgd"),
-            targeted_success=100 * fmean(hits) / images,
-            passed=min_accuracy is None or accuracy[WORST_CASE] >= min_accuracy,
+            targeted_success=success(WORST_CASE),
+            noise_targeted_success=success("noise"),
+            passed=meets(min_accuracy or 0, int(untargeted[WORST_CASE]["adversarial_correct"]), images),
             report=out / "report.html",
         )
 
@@ -55,6 +63,7 @@ class Findings:
             "  under transfer attacks, at worst": self.worst_accuracy,
             "  under white-box PGD": self.white_box_accuracy,
             "Targeted success, at worst": self.targeted_success,
+            "  under random noise alone": self.noise_targeted_success,
         }
         lines = [f"{name:<36}{rate:5.1f}%" for name, rate in rates.items() if rate is not None]
         caveat = f"Measured on {self.images:,} images. Resisting transfer attacks does not prove robustness."

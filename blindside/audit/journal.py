@@ -1,5 +1,6 @@
 """`audit.json`: what an audit was asked, what it planned and how far it got, so that a rerun continues."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,8 @@ FILE, FORMAT = "audit.json", 1
 class Plan:
     """All that was decided from the images and the clock before the first stage."""
 
+    victim: str  # as it was first spelt
+    signature: list[float]
     surrogates: Surrogates
     pace: Pace
     image_size: int
@@ -44,7 +47,7 @@ class Journal:
         write_json(out / FILE, {"format": FORMAT} | asdict(self))
 
     @classmethod
-    def resume(cls, out: Path, settings: dict[str, Any]) -> Self | None:
+    def resume(cls, out: Path, settings: dict[str, Any], signature: list[float]) -> Self | None:
         """The journal of this same audit, or None if `out` is free for a new one."""
         if not (out / FILE).is_file():
             if out.exists() and (not out.is_dir() or any(_is_work(path) for path in out.iterdir())):
@@ -57,6 +60,10 @@ class Journal:
             if shown := differences(stored["settings"], settings):
                 raise InputError(f"{out} holds another audit ({shown}): choose a new --out")
             plan = stored["plan"]
+            if math.dist(plan["signature"], signature) > 0.02 * math.hypot(*signature):
+                raise InputError(
+                    f"{out} holds an audit of a victim that answers differently: choose a new --out"
+                )
             plan |= {"surrogates": Surrogates(**plan["surrogates"]), "pace": Pace(**plan["pace"])}
             return cls(**stored | {"plan": Plan(**plan)})
 

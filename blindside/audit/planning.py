@@ -1,9 +1,12 @@
 """Opening an audit: checking the victim, splitting the images and planning the time."""
 
+import hashlib
+import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +16,11 @@ from blindside.audit import images, surrogates
 from blindside.audit.budget import Clock, Pace, seconds_per_image
 from blindside.audit.checkup import check_accuracy
 from blindside.audit.journal import Journal, Plan
-from blindside.audit.victim import has_gradients
+from blindside.audit.victim import signature
+from blindside.audit.white_box import has_gradients
 from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import Samples
+from blindside.datamodules.naming import class_numbers
 from blindside.datamodules.split_file import write_split_file
 from blindside.models import Classifier
 from blindside.models.generators.targets import Wanted, choose_targets
@@ -41,8 +46,26 @@ class Request:
     seed: int
     targets: Wanted | None
     surrogates: surrogates.Surrogates
-    normalised: bool  # the user gave a mean or a std
+    stated: list[str]  # which of the `classes` and the `normalisation` the user gave
     notes: list[str]
+
+    def settings(self, pool: Selection, minutes: float) -> dict[str, Any]:
+        """What a rerun must share with the first launch, as the journal will read it back."""
+        victim = self.victim
+        settings = {
+            "victim_hash": victim.hash,
+            "victim_code": victim.code,
+            "classes": _digest(victim.classes),
+        }
+        settings |= asdict(victim.preprocessing) | {"data": str(self.data.root), "dataset": self.data.dataset}
+        chosen = {
+            "minutes": minutes,
+            "eps": f"{levels(self.eps)}/255",
+            "targets": self.targets,
+            "seed": self.seed,
+        }
+        chosen |= {"images": _digest(pool.fingerprint, pool.image_ids.tolist())}
+        return json.loads(json.dumps(settings | chosen | asdict(self.surrogates)))
 
 
 def open_audit(request: Request, settings: dict[str, object], clock: Clock, out: Path) -> Journal:
@@ -54,9 +77,9 @@ def open_audit(request: Request, settings: dict[str, object], clock: Clock, out:
 
     sample, labels, decode = _sample(data.selection("sample", request.samples), request.seed, clock)
     sample = sample.to(device)
-    victim_pace = seconds_per_image(victim.to(device), sample[:8])
+    victim_pace = seconds_per_image(victim, sample[:8])
     count = max(32, int(0.03 * clock.budget / victim_pace))
-    accuracy, doubt = check_accuracy(victim, sample[:count], labels[:count], request.normalised)
+    accuracy, doubt = check_accuracy(victim, sample[:count], labels[:count], request.stated)
     print(
         f"Clean accuracy is {accuracy:.1f}% on a sample of {len(sample[:count])} images. {doubt}", flush=True
     )
@@ -79,6 +102,8 @@ def open_audit(request: Request, settings: dict[str, object], clock: Clock, out:
     )
     fitted = splits["train"]
     plan = Plan(
+        victim.spec,
+        signature(victim, data.image_size),
         models,
         pace,
         data.image_size,
@@ -109,6 +134,10 @@ def _sample(pool: Selection, seed: int, clock: Clock) -> tuple[Tensor, Tensor, f
     return pixels, labels, (time.monotonic() - start) / len(items)
 
 
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]
+
+
 def _spread(classes: int, count: int) -> list[int]:
     return sorted({number * classes // count for number in range(count)})
 
@@ -122,6 +151,12 @@ def _notes(plan: Plan, victim: Classifier, samples: Samples) -> Sequence[str]:
         "There were too few images, or minutes, to tune CLIP: it works from the class names alone.": (
             plan.zero_shot
         ),
+        "Class numbers tell CLIP nothing: name the classes with --classes, for a stronger attack.": (
+            plan.zero_shot and class_numbers(victim.classes) is not None
+        ),
+        "The victim's input is not square. Images are attacked as smaller squares, then stretched.": (
+            len(set(victim.preprocessing.size or ())) > 1
+        ),
         "The victim gives no gradients, so there is no white-box control.": not plan.white_box,
         f"To save time on a CPU, the fitted surrogates see {plan.surrogate_size} px. A GPU may find more.": (
             plan.surrogate_size < min(plan.image_size, SIDES["other"][1])
@@ -132,7 +167,7 @@ def _notes(plan: Plan, victim: Classifier, samples: Samples) -> Sequence[str]:
 
 def _threat_model(plan: Plan, eps: float) -> list[str]:
     return [
-        "The attacker never queries the victim, and knows neither its weights nor its architecture.",
+        "The attacker never queries the victim, and uses nothing of its weights or its architecture.",
         f"The attacker has public pretrained models, the class names, and {plan.fitted_images:,} labelled "
         "images from the same source. None of those is scored.",
         f"Each pixel of the {plan.image_size} px image may change by up to {levels(eps)}/255. "

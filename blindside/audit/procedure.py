@@ -1,11 +1,8 @@
 """An audit from start to end."""
 
-import hashlib
-import json
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -20,15 +17,17 @@ from blindside.audit.journal import Journal
 from blindside.audit.planning import Request, open_audit
 from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
-from blindside.audit.victim import ClassList, borrowed, describe, name_outputs, read_classes
+from blindside.audit.victim import ClassList, borrowed, describe, name_outputs, read_classes, signature
 from blindside.callbacks.run_folder import require_writable
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
+from blindside.models import Classifier
 from blindside.models.generators.targets import Wanted
 from blindside.models.probe import probe
+from blindside.precision import device_type
 from blindside.reporting.report import write_report
 from blindside.runner.imports import import_modules
-from blindside.threat import DEFAULT_EPS, levels, parse_eps
+from blindside.threat import DEFAULT_EPS, parse_eps
 
 MINUTES = 20.0
 IMAGES_A_MINUTE = 2000  # more are not even opened
@@ -94,62 +93,50 @@ def audit(
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
 
-    with borrowed(victim, listed or source.classes) as model:
+    with borrowed(victim, listed or source.classes, size) as model:
         describe(model, size, mean, std)
         side = min(model.preprocessing.size or [images.natural_size(pool)])
-        probe(model.cpu(), side)
+        probe(model.to(device_type()), side)
         outputs = name_outputs(model, listed, source.catalog, present, side)
         samples, left_out = images.unseen_once(pool, model)
-        samples = images.relabelled(samples, present, outputs)
-        settings = {
-            **{"victim_hash": model.hash, "classes": _digest(model.classes), **asdict(model.preprocessing)},
-            **{
-                "data": str(root),
-                "dataset": dataset,
-                "images": _digest(pool.fingerprint, pool.image_ids.tolist()),
-            },
-            **{"minutes": minutes, "eps": f"{levels(budget)}/255", "targets": targets, "seed": seed},
-            "surrogates": asdict(surrogates or Surrogates()),
-        }
-        settings = json.loads(json.dumps(settings))  # as the journal will read it back
-        if journal := Journal.resume(folder, settings):
-            clock = Clock(minutes, journal.spent)
+        sized = ImageDataModule(dataset, str(root), side)
+        sized.catalog = source.catalog
+        request = Request(
+            model,
+            sized,
+            images.relabelled(samples, present, outputs),
+            budget,
+            seed,
+            targets,
+            surrogates or Surrogates(),
+            stated=["classes"] * bool(listed) + ["normalisation"] * (mean is not None or std is not None),
+            notes=notes + left_out,
+        )
+        settings = request.settings(pool, minutes)
+        if journal := Journal.resume(folder, settings, signature(model, side)):
+            clock, model.spec = Clock(minutes, journal.spent), journal.plan.victim
         else:
-            sized = ImageDataModule(dataset, str(root), side)
-            sized.catalog = source.catalog
-            normalised = mean is not None or std is not None
-            request = Request(
-                model,
-                sized,
-                samples,
-                budget,
-                seed,
-                targets,
-                surrogates or Surrogates(),
-                normalised,
-                notes + left_out,
-            )
             journal = open_audit(request, settings, clock, folder)
         journal.min_accuracy = min_accuracy
         journal.save(folder)
-        if (folder / "results.csv").is_file():
-            print(f"{out} is already finished")
-            write_report([folder], folder)
-        else:
-            try:
-                files = stages.train(journal, clock, folder, wandb)
-                seed_everything(seed, verbose=False)
-                score(model, journal, files, clock, folder, wandb)
-            finally:
-                journal.spent = clock.spent
-                journal.save(folder)
+        _finish(model, journal, clock, folder, wandb)
     return Findings.read(Path(out).expanduser(), min_accuracy)
+
+
+def _finish(victim: Classifier, journal: Journal, clock: Clock, out: Path, wandb: str | None) -> None:
+    if (out / "results.csv").is_file():
+        print(f"{out} is already finished" + ", so nothing more goes to W&B" * bool(wandb))
+        write_report([out], out)
+        return
+    try:
+        files = stages.train(journal, clock, out, wandb)
+        seed_everything(journal.settings["seed"], verbose=False)
+        score(victim, journal, files, clock, out, wandb)
+    finally:
+        journal.spent = clock.spent
+        journal.save(out)
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
     """So that the audit can be continued from any working folder."""
     return Path(path).expanduser().resolve()
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]

@@ -28,10 +28,12 @@ from blindside.lightning_modules.attacker import Attacker
 from blindside.lightning_modules.trial import Trial
 from blindside.models import Classifier
 from blindside.precision import device_type, fastest_precision
+from blindside.records import WORST_CASE
 from blindside.reporting.report import write_report
 from blindside.runner.lightning_cli import TRAINER_DEFAULTS, running
 
 SHOWN = 8
+MASKED = "PGD does less harm than transfer. The victim may hide its gradients, which is no defence."
 
 
 class RandomOrder(ImageDataModule):
@@ -48,9 +50,11 @@ class RandomOrder(ImageDataModule):
 
 
 class Scoring(Evaluation):
-    def __init__(self, victim: Classifier, journal: Journal, files: dict[str, str], clock: Clock) -> None:
+    def __init__(
+        self, victim: Classifier, journal: Journal, files: dict[str, str], clock: Clock, out: Path
+    ) -> None:
         super().__init__(victim, Noise(), eps=journal.settings["eps"], min_clean_accuracy=0)
-        self.audit_plan, self.files, self.clock = journal.plan, files, clock
+        self.journal, self.files, self.clock, self.out = journal, files, clock, out
         self.done, self.batch_seconds = 0, 0.0
 
     @property
@@ -59,7 +63,7 @@ class Scoring(Evaluation):
         return torch.from_numpy(np.sort(self.data.order[:SHOWN]))
 
     def plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
-        plan, data = self.audit_plan, self.data
+        plan, data = self.journal.plan, self.data
         noise = Attacker(Noise(), data.classes, [None, *plan.targets])
         attackers = [*arsenal.black_box(plan, self.files, data), noise]
         attackers += [arsenal.white_box(victims[0], data)] if plan.white_box else []
@@ -76,10 +80,19 @@ class Scoring(Evaluation):
         super().test_step(batch, batch_idx)
         self.done, self.batch_seconds = self.done + len(batch.indices), self.clock.spent - start
 
+    def progress(self) -> dict[str, Any]:
+        self.journal.spent = self.clock.spent  # so that `kill -9` does not give the minutes back
+        self.journal.save(self.out)
+        return super().progress()
+
     def on_test_epoch_end(self) -> None:
         self.data.scored = self.data.select("test", limit=self.done)
         super().on_test_epoch_end()
         self.records += worst_cases(self.records)
+        left = {one.attack: one.counts.adversarial_correct or 0 for one in self.records if one.target is None}
+        if left.get("pgd", 0) > left[WORST_CASE] and MASKED not in self.journal.notes:
+            self.journal.notes.append(MASKED)
+            self.journal.save(self.out)
 
 
 def score(
@@ -113,7 +126,7 @@ def score(
                 *mirrors,
             ],
             **TRAINER_DEFAULTS,
-        ).test(Scoring(victim, journal, files, clock), datamodule=data, verbose=False)
+        ).test(Scoring(victim, journal, files, clock, out), datamodule=data, verbose=False)
         page = write_report([out], out)
         for mirror in mirrors:
             mirror.add_report(page)

@@ -1,21 +1,23 @@
 """The user's model as a victim, and which of its outputs each of his folders stands for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from blindside.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.naming import class_numbers, from_numbers, read_class_list
+from blindside.datamodules.tables import read_lines
 from blindside.errors import InputError
-from blindside.models import Classifier, load_classifier
+from blindside.models import Classifier, Model, load_classifier
 from blindside.models.exported import Exported
+from blindside.models.hub import HubName
 from blindside.precision import float32
 
 ClassList = str | os.PathLike[str] | Sequence[str] | None
@@ -28,7 +30,10 @@ def read_classes(classes: ClassList) -> tuple[str, ...]:
     elif classes == "imagenet":
         names = imagenet_classes()
     else:
-        names = read_class_list(Path(classes).expanduser())
+        path = Path(classes).expanduser()
+        if len(lines := read_lines(path)) == 1000 > len(set(map(name_key, lines))):
+            raise InputError(f"{path} has a name twice; for ImageNet's order, give --classes imagenet")
+        names = read_class_list(path)
     known = dict(zip(imagenet_wnids(), imagenet_classes(), strict=True))
     ids = [name_key(name).partition(" ")[0] for name in names]
     names = tuple(known[one] for one in ids) if known.keys() >= set(ids) else names
@@ -37,11 +42,28 @@ def read_classes(classes: ClassList) -> tuple[str, ...]:
     return names
 
 
+class Adapted(nn.Module):
+    """A user's module, fed in the type of its weights. Its scores may lead a tuple, or be `logits`."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, images: Tensor) -> Tensor:
+        dtypes = {weight.dtype for weight in self.parameters() if weight.is_floating_point()}
+        output = self.module(images.to(dtypes.pop()) if len(dtypes) == 1 else images)
+        output = output["logits"] if isinstance(output, Mapping) else output
+        return output[0] if isinstance(output, tuple | list) else output
+
+
 @contextmanager
-def borrowed(victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str]) -> Iterator[Classifier]:
+def borrowed(
+    victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str], size: int | None
+) -> Iterator[Classifier]:
     """The victim, frozen. A user's module gets its mode, gradients and device back afterwards."""
     if not isinstance(victim, nn.Module):
-        yield load_classifier(os.fspath(victim), classes)
+        spec = os.fspath(victim)
+        yield load_classifier(Model(spec, size=size) if HubName.parse(spec) else spec, classes)
         return
     modes = [(module, module.training) for module in victim.modules()]
     trainable = [(weight, weight.requires_grad) for weight in victim.parameters()]
@@ -49,7 +71,7 @@ def borrowed(victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str])
     carried = getattr(victim, "classes", ())
     names = read_classes(carried) if isinstance(carried, list | tuple) else ()
     try:
-        yield Classifier(victim, classes=names, spec=type(victim).__name__).freeze()
+        yield Classifier(Adapted(victim), classes=names, spec=type(victim).__name__).freeze()
     finally:
         victim.to(device)
         for module, training in modes:
@@ -67,6 +89,7 @@ def describe(
     if (size is not None and size < 1) or (std is not None and not min(std) > 0):
         raise InputError("the size and the std must be positive")
     own = victim.preprocessing
+    size = None if victim.spec.startswith("clip:") else size  # it was built for it, in whole patches
     if size and own.size not in (None, (size, size)) and isinstance(victim.network, Exported):
         raise InputError(f"{victim.spec} was exported for {own.size[0]} x {own.size[1]} px: drop --size")
     victim.expect(
@@ -85,7 +108,7 @@ def name_outputs(
     """Give the victim its class names, and return its output for each of the `present` labels."""
     outputs, folders = victim.count_outputs(image_size), [catalog.classes[label] for label in present]
     if outputs < 2:
-        raise InputError(f"{victim.spec} has one output: an audit needs a score for each of two classes")
+        raise InputError(f"{victim.spec} has one output, z: make it return a score for each class, (0, z)")
     if listed and len(listed) != outputs:
         raise InputError(f"{victim.spec} has {outputs} outputs, but {len(listed)} classes are listed")
     numbers = class_numbers(folders)
@@ -93,6 +116,8 @@ def name_outputs(
         victim.classes = tuple(listed or victim.classes)
     elif len(catalog.classes) == outputs:
         victim.classes = catalog.classes
+    elif len(folders) == outputs:
+        victim.classes = tuple(folders)
     elif numbers:
         victim.classes = tuple(map(str, range(outputs)))
     else:
@@ -113,12 +138,9 @@ def name_outputs(
     return [position[name_key(name)] for name in folders]
 
 
-@torch.enable_grad()
-def has_gradients(victim: Classifier, images: torch.Tensor) -> bool:
-    images = images.clone().requires_grad_()
-    try:
-        with float32(images.device.type):
-            (gradient,) = torch.autograd.grad(victim(images)[:, 0].sum(), images)
-    except (InputError, RuntimeError):  # ONNX, quantised layers, a detour through NumPy
-        return False
-    return bool(gradient.isfinite().all() and gradient.any())
+@torch.no_grad()
+def signature(victim: Classifier, image_size: int) -> list[float]:
+    """Some of its scores for a fixed image. They change with a module's settings, which no hash sees."""
+    with torch.random.fork_rng(), float32(victim.mean.device.type):
+        torch.manual_seed(0)
+        return victim(torch.rand(2, 3, image_size, image_size).to(victim.mean.device))[0, :16].tolist()

@@ -10,7 +10,7 @@ from blindside.records import WORST_CASE, Record
 # Columns that hold for every row of an audit.
 SHARED = (
     *("target_name", "split", "split_fingerprint", "image_size", "seed", "framing", "normalization"),
-    *("precision", "batch_size", "victim_hash"),
+    *("precision", "batch_size", "victim_hash", "victim_code"),
 )
 
 

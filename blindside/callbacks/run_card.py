@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,12 @@ class RunCard(Callback):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        self._write(trainer)
+        with suppress(OSError):  # on a full disk, the checkpoint's error is the one to give
+            self._write(trainer)
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        if self.path.with_name("last.ckpt").is_file():
+            self.on_save_checkpoint(trainer, pl_module, {})
 
     @rank_zero_only
     def _write(self, trainer: Trainer, **particulars: Any) -> None:

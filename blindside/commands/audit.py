@@ -3,6 +3,9 @@
 import argparse
 import sys
 import time
+import traceback
+
+from blindside.errors import InputError
 
 ROLES = ("clip", "scratch", "imagenet")
 
@@ -41,8 +44,15 @@ def run(args: argparse.Namespace) -> None:
 
     options = vars(args)
     surrogates = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
-    findings = audit(**options, surrogates=surrogates, spent=time.monotonic() - start)
+    try:
+        findings = audit(**options, surrogates=surrogates, spent=time.monotonic() - start)
+    except (InputError, OSError):
+        raise
+    except Exception:  # Python's own status for it, 1, is that of a model that failed its audit
+        traceback.print_exc()
+        raise SystemExit(3) from None
     print(f"\n{findings}")
     if not findings.passed:
-        print(f"Failed: the worst-case accuracy is below {args.min_accuracy:g}%.", file=sys.stderr)
+        cause = "is below" if findings.worst_accuracy < args.min_accuracy else "needs more images to reach"
+        print(f"Failed: the worst-case accuracy {cause} {args.min_accuracy:g}%.", file=sys.stderr)
         raise SystemExit(1)

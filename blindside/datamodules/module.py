@@ -13,7 +13,7 @@ from blindside.datamodules import splitting
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
 from blindside.datamodules.framing import CentreCrop, RandomCrop
-from blindside.datamodules.loading import Batches, Loader, Order, Shuffled, in_order
+from blindside.datamodules.loading import Batch, Batches, Loader, Order, Shuffled, in_order
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.split_file import read_split_file
 from blindside.errors import InputError
@@ -141,10 +141,10 @@ class ImageDataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         """Check every file that the stage will read, so that a bad one costs no training time."""
         if stage == "fit":
-            if self.batch_size % self._world:
+            if self.batch_size < self._world:
                 raise InputError(
-                    f"data.batch_size is shared by all devices, and {self.batch_size} does not divide among "
-                    f"{self._world}"
+                    f"data.batch_size is shared by all devices, and {self.batch_size} images cannot occupy "
+                    f"{self._world}: use fewer devices"
                 )
             self._check(self.training)
         self._check(self.validation if stage in ("fit", "validate") else self.scored)
@@ -154,6 +154,11 @@ class ImageDataModule(LightningDataModule):
             len(self.training), self.batch_size, self._rank, self._world, run_seed(), self._resumed
         )
         return self.loader(Batches(self.training, self._augment), orders)
+
+    def weight(self, batch: Batch) -> float:
+        """What makes DDP's mean over the ranks a mean over the images, where their shares are uneven."""
+        whole = len(self.training) >= self.batch_size  # a smaller dataset is padded to even shares
+        return len(batch.images) * self._world / self.batch_size if whole else 1
 
     def val_dataloader(self) -> Loader | list[Loader]:
         return self._in_order(self.validation) if len(self.validation) else []

@@ -15,7 +15,15 @@ from blindside.grids.reading import read_yaml
 
 # These change how a job runs, and not what it computes.
 OPERATIONAL = (
-    *("data.workers", "data.download", "model.compile", "trainer.accelerator", "trainer.strategy"),
+    *(
+        "checkpoint_minutes",
+        "trainer.enable_model_summary",
+        "data.workers",
+        "data.download",
+        "model.compile",
+        "trainer.accelerator",
+        "trainer.strategy",
+    ),
     *("trainer.logger", "trainer.log_every_n_steps", "trainer.enable_progress_bar", "trainer.profiler"),
 )
 

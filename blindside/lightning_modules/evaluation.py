@@ -163,7 +163,8 @@ class Evaluation(LightningModule):
     def inputs(self) -> set[str]:
         """The hashes of all weights and the split's fingerprint, as the results will hold them."""
         attackers = [trial.attacker for trial in self.trials]
-        hashes = {victim.hash for victim in self.victims} | {self.data.scored.fingerprint}
+        hashes = {one for victim in self.victims for one in (victim.hash, victim.code)}
+        hashes |= {self.data.scored.fingerprint}
         hashes |= {model.hash for attacker in attackers for model in attacker.known}
         return hashes | {attacker.details.get("generator_hash", "") for attacker in attackers}
 

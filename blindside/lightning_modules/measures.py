@@ -39,7 +39,8 @@ def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Co
         memory.reset_peak()
     with ExitStack() as hooks:
         for member in surrogate.members if surrogate else ():
-            hooks.enter_context(member.network.register_forward_pre_hook(count))
+            if not isinstance(member.network, torch.jit.ScriptModule):  # it takes no hooks
+                hooks.enter_context(member.network.register_forward_pre_hook(count))
         start = time.perf_counter()
         yield cost
     if device.type == "cuda":

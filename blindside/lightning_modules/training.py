@@ -125,7 +125,7 @@ class Training(LightningModule, ABC):
         rate = self.trainer.optimizers[0].param_groups[0]["lr"]
         self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.images))
         self.log("train/lr", rate, batch_size=len(batch.images))
-        return loss
+        return loss * self.data.weight(batch)
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         # Checked only as often as the loss is logged, because reading it makes a GPU wait.

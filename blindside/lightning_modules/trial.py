@@ -60,7 +60,8 @@ class Trial:
         }
         shared |= {"seed": run_seed(), "surrogate_hash": " + ".join(model.hash for model in used) or None}
         for victim in self.victims:
-            details = shared | {"victim_hash": victim.hash} | fairness.describe_victim(victim, scored, fitted)
+            details = shared | {"victim_hash": victim.hash, "victim_code": victim.code or None}
+            details |= fairness.describe_victim(victim, scored, fitted)
             details["normalization"] = normalization.describe(victim)
             for eps, defense, target in product(budgets, defenses, attacker.targets):
                 key = self.number, eps, None if self.is_noise else target

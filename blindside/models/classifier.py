@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from blindside.classes import name_key
 from blindside.errors import InputError
 from blindside.models.margin import MarginNetwork
-from blindside.models.provenance import Parent, Provenance, hash_weights
+from blindside.models.provenance import Parent, Provenance, hash_code, hash_weights
 
 CLIP_STATISTICS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 IMAGENET_STATISTICS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -79,6 +79,11 @@ class Classifier(nn.Module):
     def hash(self) -> str:
         """Identifies the weights, as they are on first use."""
         return hash_weights(self.state_dict())
+
+    @cached_property
+    def code(self) -> str:
+        """Tells apart the user's models that share weights. Empty for a network that Blindside builds."""
+        return hash_code(self.network)
 
     @property
     def as_parent(self) -> Parent:

@@ -18,6 +18,7 @@ class Exported(nn.Module):
     """A graph whose input has `shape`; None stands for a dimension of any size."""
 
     shape: list[int | None]
+    largest_batch, dtype = 2**31, torch.float32
 
     def read_shape(self, shape: Sequence[object]) -> None:
         self.shape = [size if isinstance(size, int) else None for size in shape]
@@ -25,8 +26,9 @@ class Exported(nn.Module):
             raise ValueError(f"its input is {list(shape)}, not N x 3 x H x W")
 
     def forward(self, images: Tensor) -> Tensor:
-        batch = self.shape[0] or max(len(images), 2)  # torch.export's dynamic batches start at 2
-        padded = F.pad(images, (0, 0, 0, 0, 0, 0, 0, -len(images) % batch)).contiguous()
+        # torch.export's dynamic batches start at 2.
+        batch = self.shape[0] or min(max(len(images), 2), self.largest_batch)
+        padded = F.pad(images, (0, 0, 0, 0, 0, 0, 0, -len(images) % batch)).contiguous().to(self.dtype)
         return torch.cat([self.run(chunk) for chunk in padded.split(batch)])[: len(images)]
 
     def run(self, images: Tensor) -> Tensor:
@@ -42,7 +44,11 @@ class TorchExport(Exported):
         super().__init__()
         program = torch.export.load(path)
         (name,) = program.graph_signature.user_inputs
-        self.read_shape(next(node for node in program.graph.nodes if node.name == name).meta["val"].shape)
+        example = next(node for node in program.graph.nodes if node.name == name).meta["val"]
+        self.read_shape(example.shape)
+        self.dtype = example.dtype if example.is_floating_point() else self.dtype
+        if self.shape[0] is None and (allowed := program.range_constraints.get(example.shape[0].node.expr)):
+            self.largest_batch = int(min(allowed.upper, self.largest_batch))
         self.program, self.device = move_to_device_pass(program, "cpu"), torch.device("cpu")
         self.graph = self.program.module()
 
@@ -64,6 +70,7 @@ class Onnx(Exported):
             raise ValueError("onnxruntime is not installed; install Blindside's `onnx` extra") from None
         self.session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         self.read_shape(self.session.get_inputs()[0].shape)
+        self.dtype = torch.float16 if self.session.get_inputs()[0].type == "tensor(float16)" else self.dtype
 
     def run(self, images: Tensor) -> Tensor:
         if images.requires_grad:
@@ -78,7 +85,11 @@ def load_exported(path: Path, spec: str) -> Classifier:
     except Exception as error:
         raise InputError(f"cannot load {path}: {first_line(error)}") from error
     height, width = network.shape[2:]
-    classifier = Classifier(network, Preprocessing((height, width) if height and width else None), spec=spec)
+    side = height or width
+    classifier = Classifier(
+        network, Preprocessing((height or side, width or side) if side else None), spec=spec
+    )
+    classifier.code = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
     if isinstance(network, Onnx):
         # Large models keep their weights in a second file, under the name that torch.onnx gives it.
         files = [file for file in (path, path.with_name(f"{path.name}.data")) if file.is_file()]

@@ -68,10 +68,13 @@ def fold_batch_norm(network: nn.Module, size: tuple[int, int]) -> None:
 def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
     """By a trial pass's graph: layers that run once, where only the BatchNorm reads the convolution."""
     calls, producers, candidates = Counter[nn.Module](), {}, []
+    exposed = set[Any]()  # what another module takes or returns, where a hook on that one would see it
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         calls[layer] += 1
-        if isinstance(layer, nn.Conv2d):
+        if type(layer) not in (nn.Conv2d, nn.BatchNorm2d):
+            exposed.update(one.grad_fn for one in (*inputs, output) if isinstance(one, Tensor))
+        elif isinstance(layer, nn.Conv2d):
             producers[output.grad_fn] = layer
         elif (
             isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats and inputs[0].grad_fn in producers
@@ -80,8 +83,7 @@ def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
 
     with ExitStack() as hooks:
         for layer in network.modules():
-            if type(layer) in (nn.Conv2d, nn.BatchNorm2d):
-                hooks.enter_context(layer.register_forward_hook(note))
+            hooks.enter_context(layer.register_forward_hook(note))
         nodes = [network(torch.zeros(1, 3, *size, requires_grad=True)).grad_fn]
     readers = Counter[Any]()
     for node in nodes:
@@ -92,5 +94,5 @@ def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
     return [
         pair
         for node, pair in candidates
-        if node and readers[node] == calls[pair.convolution] == calls[pair.norm] == 1
+        if node and node not in exposed and readers[node] == calls[pair.convolution] == calls[pair.norm] == 1
     ]

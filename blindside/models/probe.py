@@ -10,6 +10,7 @@ from blindside.models.exported import Exported
 @torch.no_grad()
 def probe(model: Classifier, image_size: int) -> None:
     images = torch.rand(3, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
+    images = images.to(model.mean.device)
     training = model.training
     try:
         logits = model.eval()(images[:2])

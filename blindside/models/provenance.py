@@ -1,14 +1,18 @@
 """Where a network came from: its training data and the weights it was built on."""
 
 import hashlib
+import inspect
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from blindside import __version__
 
@@ -46,9 +50,21 @@ def versions() -> dict[str, str]:
     return {"blindside": __version__} | {name: version(name) for name in libraries}
 
 
+def hash_code(network: nn.Module) -> str:
+    """Twelve hex digits for what `hash_weights` misses: the layers, their source, and tensors of integers."""
+    digest = hashlib.sha256(re.sub(r"0x[0-9a-f]+", "", repr(network)).encode())
+    for kind in dict.fromkeys(map(type, network.modules())):
+        with suppress(OSError, TypeError):  # a notebook's class has no file
+            digest.update(b"" if kind.__module__.startswith("torch.") else inspect.getsource(kind).encode())
+    for tensor in tree_leaves(dict(network.state_dict())):
+        if torch.is_tensor(tensor) and not tensor.is_floating_point():
+            digest.update((tensor.dequantize() if tensor.is_quantized else tensor).cpu().numpy().tobytes())
+    return digest.hexdigest()[:12]
+
+
 def hash_weights(state: Mapping[str, Tensor]) -> str:
     """SHA-256 of the values alone, so that timm's and torchvision's copies of one model are equal."""
-    floats = (tensor for tensor in state.values() if tensor.is_floating_point())
+    floats = (tensor for tensor in state.values() if torch.is_tensor(tensor) and tensor.is_floating_point())
     arrays = (tensor.detach().to("cpu", torch.float32).contiguous().numpy() for tensor in floats)
     return hashlib.sha256(
         b"".join(sorted(hashlib.sha256(array.data).digest() for array in arrays))

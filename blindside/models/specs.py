@@ -73,6 +73,7 @@ def _load_named(spec: str, classes: Sequence[str], fold: bool, size: int | None 
         HubName.parse(spec) or spec.partition("@")[0] in SURROGATES or spec.lower().endswith(".safetensors")
     ):  # networks known to allow it
         classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        classifier.code = ""
         if fold and classifier.preprocessing.size:
             fold_batch_norm(classifier.network, classifier.preprocessing.size)
     return classifier
@@ -87,7 +88,7 @@ def _load(spec: str, classes: Sequence[str], size: int | None) -> nn.Module:
             "mean (three numbers) and std (three numbers), or one of class_path and init_args"
         )
     if hub := HubName.parse(spec):
-        return zero_shot(spec, classes, size) if hub.library == "clip" else load_published(hub, spec)
+        return zero_shot(spec, classes, size) if hub.library == "clip" else load_published(hub, spec, size)
     method, _, file = spec.partition("@")
     if method in SURROGATES:
         if not file:

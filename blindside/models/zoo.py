@@ -45,8 +45,8 @@ class Architecture:
             raise InputError(f"cannot build {self.name} at {self.size} px: {error}") from error
 
 
-def load_published(hub: HubName, spec: str) -> Classifier:
-    """A library's pretrained model, or its architecture holding the user's state dict."""
+def load_published(hub: HubName, spec: str, size: int | None = None) -> Classifier:
+    """A library's pretrained model, or its architecture holding the user's state dict, made for `size`."""
     _require_known(hub.library, hub.name)
     if not hub.tag and not hub.file:
         raise InputError(
@@ -56,7 +56,7 @@ def load_published(hub: HubName, spec: str) -> Classifier:
     preprocessing = _preprocessing(hub)
     if hub.file:
         state = {key: value for key, value in read_state_dict(hub.file).items() if not _auxiliary(key)}
-        architecture = Architecture(hub.library, hub.name, transform_input=bool(hub.tag))
+        architecture = Architecture(hub.library, hub.name, size=size, transform_input=bool(hub.tag))
         head = f"{_heads(architecture.build())[0]}.weight"
         network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
         load_strictly(network, state, f"{hub.file} as {hub.library}:{hub.name}")

@@ -28,18 +28,21 @@ class Balanced(Objective):
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         losses = [self.objective.bind(member, clean, goal) for member in model.members]
-        return lambda adversarial: torch.stack([loss(_levelled(adversarial)) for loss in losses]).mean(0)
+        return lambda adversarial: torch.stack([_levelled(loss, adversarial) for loss in losses]).mean(0)
 
 
-def _levelled(images: Tensor) -> Tensor:
-    """The same images, through which a gradient passes at unit length."""
-    images = images.view_as(images)
-    if images.requires_grad:
-        images.register_hook(_unit_length)
-    return images
+def _levelled(loss: Loss, images: Tensor) -> Tensor:
+    """The same losses, each with a gradient of unit length. Any later factor on a loss still applies."""
+    images, factors = images.view_as(images), list[Tensor]()
 
+    def rescale(gradient: Tensor) -> Tensor:
+        # Through its peak first: a confident model's gradient is too small to square.
+        gradient = gradient / gradient.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-36)
+        length = gradient.square().sum((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-12)
+        return gradient / length * factors.pop().abs().view(-1, 1, 1, 1)
 
-def _unit_length(gradient: Tensor) -> Tensor:
-    # Through its peak first: a confident model's gradient is too small to square.
-    gradient = gradient / gradient.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-36)
-    return gradient / gradient.square().sum((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-12)
+    losses = loss(images)
+    if images.requires_grad and losses.requires_grad:
+        losses.register_hook(factors.append)
+        images.register_hook(rescale)
+    return losses

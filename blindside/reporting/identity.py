@@ -89,9 +89,11 @@ def _identity(row: Row) -> Identity:
         settings = dict(_flatten(model.get("attack"), "attack"))
         settings |= {column: row[column] for column in ("labels", "protocol", "precision")}
         attack = Attack(row["attack"], row["method"], tuple(sorted(settings.items())), _weights(row))
+    options = _options(row["victim"], model.get("victims"))
+    options += (("code", row["victim_code"]),) * bool(row["victim_code"])
     return Identity(
         Images(row["split_fingerprint"], len(row.clean), row["image_size"], row["framing"]),
-        Victim(spec, row["victim_hash"], row["normalization"], _options(row["victim"], model.get("victims"))),
+        Victim(spec, row["victim_hash"], row["normalization"], options),
         attack,
         row["defense"],
         row.eps,

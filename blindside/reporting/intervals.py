@@ -8,6 +8,7 @@ from scipy.special import betaincinv
 
 Scores = NDArray[np.float64]
 MIN_DRAWS, WEIGHTS = 4000, 100_000  # draws are cheap where there are few distinct scores, so take more
+HANDFUL = 30
 
 
 def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]:
@@ -25,6 +26,12 @@ def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]
         low, high = _resample((*levels.tolist(), *bounds), (*counts.tolist(), 0.5, 0.5))
     mean = float(scores.mean())
     return min(low, mean), max(high, mean)
+
+
+def meets(floor: float, correct: int, images: int) -> bool:
+    """Whether an accuracy reaches `floor` percent. On a handful of images, its whole interval must."""
+    low, _ = interval(np.where(np.arange(images) < correct, 100.0, 0.0), (0, 100))
+    return (100 * correct / images if images >= HANDFUL else low) >= floor
 
 
 @lru_cache(maxsize=2**16)

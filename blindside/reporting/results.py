@@ -36,7 +36,7 @@ def read_inputs(folder: Path) -> set[str]:
     """The weights' hashes and the split's fingerprint in a folder's results, if it has any."""
     if not (folder / "results.csv").is_file():
         return set()
-    columns = ("victim_hash", "surrogate_hash", "generator_hash", "split_fingerprint")
+    columns = ("victim_hash", "victim_code", "surrogate_hash", "generator_hash", "split_fingerprint")
     with (folder / "results.csv").open(encoding="utf-8", errors="replace", newline="") as stream:
         cells = {row.get(column) or "" for row in csv.DictReader(stream) for column in columns}
     return {one for cell in cells for one in cell.split(" + ") if one}

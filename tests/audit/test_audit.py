@@ -12,6 +12,7 @@ from torch import nn
 
 from blindside.audit import audit, budget, stages
 from blindside.audit.progress import Progress
+from blindside.errors import InputError
 from tests import toys
 from tests.wandb_files import launches
 
@@ -91,7 +92,7 @@ def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command,
         command(victim, "--min-accuracy", accuracy + 1)
     assert "already finished" in capsys.readouterr().out
     assert "is below the required" in (out / "report.html").read_text()
-    assert command(victim, "--min-accuracy", int(accuracy)) == rows
+    assert command(victim, "--min-accuracy", 0) == rows
     (again,) = toys.score(
         "noise", photos, tmp_path / "test", [victim], {"data.split_file": out / "split.json"}
     )
@@ -109,6 +110,10 @@ def test_a_module_with_more_classes_than_folders_is_left_as_it_was(surrogates, p
     assert model.differentiated == 2 + 10 * 11  # one trial, and then PGD's steps alone
     assert (model.training, model.dropout.training, model.weight.requires_grad) == (True, True, True)
     assert model.weight.grad is None
+
+    model.forward = lambda images: -Watched.forward(model, images)  # no hash can see this
+    with pytest.raises(InputError, match="answers differently"):
+        audit(model, photos, tmp_path, classes=WATCHED, surrogates=surrogates, targets=["green"])
 
 
 def test_an_onnx_victim_with_one_or_two_images_a_class(command, tmp_path):
@@ -129,11 +134,17 @@ def test_an_onnx_victim_with_one_or_two_images_a_class(command, tmp_path):
     assert "<img src=blue>" not in page
 
 
-def test_one_folder_named_by_its_output(surrogates, photos, tmp_path):
+def test_a_scripted_module_with_folders_named_by_its_outputs(surrogates, photos, tmp_path):
     shutil.copytree(photos / "green", tmp_path / "data" / "2")
     (tmp_path / "data" / "3").mkdir()
     shutil.copy(photos / "blue" / "0.png", tmp_path / "data" / "3")
-    found = audit(Watched(), tmp_path / "data", tmp_path / "out", surrogates=surrogates, targets=["name:3"])
+    found = audit(
+        torch.jit.trace(Watched().eval(), toys.random_images()),
+        tmp_path / "data",
+        tmp_path / "out",
+        surrogates=surrogates,
+        targets=["name:3"],
+    )
     assert (found.images, found.clean_accuracy) == (4, 100)
 
 
@@ -149,7 +160,8 @@ def test_a_stopped_audit_continues_and_refuses_another(command, tmp_path, monkey
         if title.startswith("Training"):
             surrogate = (out / "clip" / "weights.safetensors").stat().st_mtime_ns
     spent = json.loads((out / "audit.json").read_text())["spent"]
-    rows = command(victim, "--targets", "red")
+    monkeypatch.chdir(tmp_path)
+    rows = command("model.pt2", "--targets", "red")  # spelt another way
 
     printed = capsys.readouterr().out
     assert "Resuming from step 1\n" in printed

@@ -9,17 +9,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blindside.attacks import Task
 from blindside.audit import Surrogates, audit, stages
 from blindside.audit.budget import SHARES, WRAP_UP, Clock
-from blindside.audit.checkup import _misordered
+from blindside.audit.checkup import _misordered, _traded
 from blindside.audit.surrogates import fetch
 from blindside.audit.victim import read_classes
+from blindside.audit.white_box import WhiteBox
 from blindside.audit.worst_case import SHARED, worst_cases
 from blindside.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
-from blindside.models import load_classifier
+from blindside.models import Classifier, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
+from blindside.objectives import Goal
 from blindside.records import Record
+from blindside.reporting.intervals import meets
 from tests import toys
 
 TINT = "tests.toys.Tint"
@@ -77,6 +81,7 @@ def test_a_weak_victim_is_not_called_misordered(classes, skill, seed):
     truth = random.integers(classes, size=256)
     predicted = np.where(random.random(256) < skill, truth, random.integers(classes, size=256))
     assert not _misordered(truth, predicted)
+    assert not _traded(truth, predicted)
     assert _misordered(truth, (predicted + 1) % classes) or skill < 0.75
 
 
@@ -185,3 +190,43 @@ def test_the_worst_case_is_each_images_worst_black_box_outcome(seed):
     right = np.all([one == labels for one in (clean, *attacked[:4])], 0)
     assert ((untargeted.adversarial == labels) == right).all()
     assert ((targeted.adversarial == 2) == np.any([one == 2 for one in (clean, *attacked[2:4])], 0)).all()
+
+
+def test_two_swapped_classes_among_many_are_found():
+    truth = np.arange(100) % 10
+    assert sorted(_traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 2, 8, 9])[truth])) == [2, 7]
+    assert _traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 7, 8, 9])[truth]) == []  # one is merely confused
+
+
+class Wrapped(toys.Tint):
+    def forward(self, images):
+        return {"logits": super().forward(images)}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["half", "mapping", "quantised", "small batches"])
+def test_less_usual_victims_open(kind, opened, photos, tmp_path):
+    victim = toys.Tint().half() if kind == "half" else Wrapped()
+    if kind == "quantised":
+        victim = torch.nn.Sequential(toys.Tint(), torch.nn.Linear(3, 3, bias=False))
+        torch.nn.init.eye_(victim[1].weight)
+        victim = torch.ao.quantization.quantize_dynamic(victim)
+    if kind == "small batches":
+        victim, batch = tmp_path / "model.pt2", {0: torch.export.Dim("batch", max=4)}
+        torch.export.save(
+            torch.export.export(toys.Tint(), (toys.random_images(),), dynamic_shapes=[batch]), victim
+        )
+    assert opened(victim, photos)[0]["plan"]["white_box"] == (kind != "quantised")
+
+
+def test_a_softmax_does_not_blunt_the_white_box_control():
+    images = (toys.random_images(4) * 40 + 100).round() / 255
+    images[:, 0] += 12 / 255
+    victim = Classifier(torch.nn.Sequential(toys.Tint(1000), torch.nn.Softmax(1))).freeze()
+    assert (victim(images)[:, 2] == 1).all()
+    adversarial = WhiteBox()(images, Task(16 / 255, victim, Goal(torch.full((4,), 2)), [0]))
+    assert (victim(adversarial).argmax(1) != 2).all()
+
+
+def test_a_handful_of_images_passes_no_high_threshold():
+    assert [meets(90, 2, 2), meets(20, 2, 2), meets(90, 27, 30), meets(0, 0, 2)] == [False, True, True, True]

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from blindside.cli import main
 from tests import toys
@@ -173,3 +174,14 @@ def test_the_page_fits_a_phone_and_compares_the_chosen_attacks(tmp_path):
     assert spill == 0
     assert answer.startswith("worst-case is stronger.")
     assert "5.0 for the first and 55.0 for the second: a difference of −50.0 points" in answer
+
+
+def test_two_graphs_with_one_set_of_weights_are_two_victims(images, tmp_path):
+    file = tmp_path / "model.pt2"
+    for name, layer in {"plain": torch.nn.Identity(), "defended": torch.nn.AvgPool2d(2)}.items():
+        torch.export.save(
+            torch.export.export(torch.nn.Sequential(layer, toys.Tint()), (toys.random_images(),)), file
+        )
+        toys.score("noise", images, tmp_path / "runs" / name, [file], {"seed_everything": len(name)})
+    main(["report", str(tmp_path / "runs"), "--out", str(tmp_path / "report")])
+    assert len({row["victim"] for row in toys.read_csv(tmp_path / "report/tables/all-rates.csv")}) == 2

@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -153,10 +154,21 @@ def test_ranks_get_equally_many_of_the_same_test_batches(count, size, world):
     assert {len(share) for share in shares} == {-(-len(alone) // world)}
 
 
-def test_the_devices_must_divide_the_batch(pets):
-    data = pets.open(batch_size=5)
+def test_uneven_shares_are_weighted_to_the_mean_over_the_images(pets):
+    data, means = pets.open(batch_size=3), []
+    for rank in (0, 1):
+        device = SimpleNamespace(root_device=torch.device("cpu"))
+        data.trainer = SimpleNamespace(world_size=2, global_rank=rank, num_devices=2, strategy=device)
+        batch = next(iter(data.train_dataloader()))
+        means.append(batch.images.mean() * data.weight(batch))
+    data.trainer = None
+    assert sum(means) / 2 == pytest.approx(next(iter(data.train_dataloader())).images.mean())
+
+
+def test_every_device_needs_an_image(pets):
+    data = pets.open(batch_size=1)
     data.trainer = Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False)
-    with pytest.raises(InputError, match="5 does not divide among 2"):
+    with pytest.raises(InputError, match="cannot occupy 2"):
         data.setup("fit")
 
 

@@ -59,7 +59,8 @@ def test_each_stage_learns_and_logs_its_validation(victim, surrogate, unet, cgnc
     assert logged(cgnc, "val/targeted_success")[-1] == pytest.approx(sum(per_target) / 3)
     assert sum(per_target) / 3 > 60
     assert {path.name for path in cgnc.parent.iterdir()} == {
-        *("config.yaml", "weights.safetensors", "last.ckpt", "logs", "examples.png")
+        "run.json",
+        *("config.yaml", "weights.safetensors", "last.ckpt", "logs", "examples.png"),
     }
 
 
@@ -210,9 +211,10 @@ def test_two_processes_train_one_generator_on_different_targets(images, victim, 
     }
     argv = toys.arguments("fit", "recipes/cgnc", images, tmp_path / "run", options)
     command = [sys.executable, "-m", "blindside", *argv, "--trainer.devices=2", "--trainer.max_epochs=1"]
+    command += ["--data.batch_size=3"]  # in uneven shares
     subprocess.run(command, check=True, timeout=300)
 
     first, second = ((tmp_path / f"rank{rank}").read_text().split() for rank in range(2))
-    assert len(first) == len(second) == 3 * 48 // 2
-    assert first != second
+    assert (len(first), len(second)) == (3 * 32, 3 * 16)
+    assert first[::2] != second
     assert load_generator(tmp_path / "run" / "weights.safetensors").targets.indices == (0, 1, 2)

@@ -126,7 +126,7 @@ class Tangled(nn.Module):
 
 @pytest.mark.parametrize(
     ("build", "pairs"),
-    [(Tangled, 1), (torchvision.models.resnet18, 20), (lambda: timm.create_model("test_resnet"), 15)],
+    [(Tangled, 1), (torchvision.models.resnet18, 20), (lambda: timm.create_model("test_resnet"), 14)],
 )
 def test_folding_changes_no_output_and_no_gradient(build, pairs):
     torch.manual_seed(0)
@@ -154,6 +154,10 @@ def test_a_folded_surrogate_keeps_its_hash_its_features_and_its_two_precisions(v
     assert folded.hash == plain.hash
     assert 1e-4 < (rounded - plain(images)).abs().max() < 0.5
     torch.testing.assert_close(folded(images), plain(images), atol=1e-4, rtol=1e-4)
+    stems = (
+        features(one, images, "conv1") for one in (folded, plain)
+    )  # a container that ends in a convolution
+    torch.testing.assert_close(*stems, atol=1e-4, rtol=0)
     torch.testing.assert_close(
         *(features(one, images, "layer1.0.conv1") for one in (folded, plain)), atol=1e-4, rtol=0
     )

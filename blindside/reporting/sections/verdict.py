@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 from blindside.reporting.inputs import Audit
+from blindside.reporting.intervals import meets
 from blindside.reporting.naming import count
 from blindside.reporting.rates import MEANINGS, TITLES, Estimate, Sample, applies, estimate, grouped, title
 from blindside.reporting.runs import NOISE, WORST_CASE
@@ -203,9 +204,11 @@ def _checks(audit: Audit, findings: list[Finding], study: Study) -> Iterator[Che
     for one in findings:
         if one.attack.identity in own and one.rate == "adversarial_accuracy":
             result = one.result
-            passed = result.value >= floor - 1e-9
+            images = one.scene.images.count
+            passed = meets(floor, round(result.value * images / 100), images)
             text = f"The worst-case accuracy of {one.attack.victim}, {result.value:.4g}%, "
-            text += f"{'meets' if passed else 'is below'} the required {floor:g}%."
+            short = "is below" if result.value < floor else "is measured on too few images to meet"
+            text += f"{'meets' if passed else short} the required {floor:g}%."
             if result.low is not None and result.high is not None and result.low < floor < result.high:
                 text += " The threshold lies inside the 95% interval, so other images could reverse this."
             yield Check(passed, text)
