@@ -162,7 +162,8 @@ def _notes(plan: Plan, victim: Classifier, samples: Samples) -> Sequence[str]:
             plan.surrogate_size < min(plan.image_size, SIDES["other"][1])
         ),
     }
-    return [note for note, applies in notes.items() if applies]
+    caution = "Targeted transfer takes far more computing than untargeted, so a low success says little."
+    return [*(note for note, applies in notes.items() if applies), caution]
 
 
 def _threat_model(plan: Plan, eps: float) -> list[str]:

@@ -72,7 +72,7 @@ def test_a_wrong_normalisation_is_named_with_its_cure(command, refused, opened, 
     with refused("near chance (33.3%)", "class order", "normalisation"):
         command(f"{__name__}.Constant")
     mean, std = IMAGENET_STATISTICS
-    assert opened(Normalised(), photos, mean=mean, std=std)[0]["notes"] == []
+    assert "normalisation" not in str(opened(Normalised(), photos, mean=mean, std=std)[0]["notes"])
 
 
 @given(st.integers(2, 120), st.floats(0.05, 1), st.integers(0, 99))
