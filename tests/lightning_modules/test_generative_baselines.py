@@ -15,6 +15,12 @@ TINY = {
     "model.optimizer.lr": 0.01,
     "trainer.max_epochs": 4,
 }
+# Under TINY alone, one seed in three learns a single perturbation for all the targets.
+STEADY = {
+    f"model.network.{key}": one
+    for key, one in {"width": 8, "dropout": 0, "gain": 0.1, "embedding_dim": 16}.items()
+}
+STEADY |= {"model.optimizer.lr": 0.003, "trainer.max_epochs": 25}
 CLEAN, OTHER = toys.random_images(3), toys.random_images(3, seed=1)
 UNLABELLED = Goal(torch.full((3,), -1))
 
@@ -29,7 +35,7 @@ UNLABELLED = Goal(torch.full((3,), -1))
         ("cd-ap", {"model.targets": "red"}, (2,)),
         ("cd-ap", {"model.targets": None}, None),
         ("ttp", {"model.targets": 1}, (1,)),
-        ("c-gsp", {"trainer.max_epochs": 15}, (0, 1, 2)),
+        ("c-gsp", STEADY, (0, 1, 2)),
     ],
 )
 def test_each_recipe_trains_a_generator_that_beats_noise(images, victim, tmp_path, recipe, options, targets):
