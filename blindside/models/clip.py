@@ -116,7 +116,10 @@ def build_tower(embed_dim: int, vision_cfg: dict[str, Any], quick_gelu: bool) ->
 
 
 class AttentionPool(nn.Module):
-    """The last layer of CLIP's ResNets. open_clip attends from every position, then keeps only the first."""
+    """The last layer of CLIP's ResNets. open_clip attends from every position, then keeps only the first.
+
+    With one query, the key projection can move onto the query, and the value projection after the pooling.
+    """
 
     def __init__(self, original: Any) -> None:
         super().__init__()
@@ -127,9 +130,13 @@ class AttentionPool(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         tokens = features.flatten(2).mT
         tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], 1) + self.positional_embedding
-        projected = self.q_proj(tokens[:, :1]), self.k_proj(tokens), self.v_proj(tokens)
-        heads = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in projected)
-        return self.c_proj(F.scaled_dot_product_attention(*heads).flatten(1))
+        query = self.q_proj(tokens[:, 0]).unflatten(1, (self.heads, -1)).transpose(0, 1)  # heads x N x width
+        query = query * query.shape[2] ** -0.5
+        keys, values = (one.weight.unflatten(0, (self.heads, -1)) for one in (self.k_proj, self.v_proj))
+        offset = query @ self.k_proj.bias.view(self.heads, -1, 1)  # inert, but DDP wants every weight used
+        shares = ((query @ keys).transpose(0, 1) @ tokens.mT + offset.transpose(0, 1)).softmax(2)
+        pooled = values @ (shares @ tokens).permute(1, 2, 0)
+        return self.c_proj(pooled.flatten(0, 1).T + self.v_proj.bias)
 
 
 def _pool_one_query(tower: nn.Module) -> nn.Module:

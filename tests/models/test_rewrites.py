@@ -65,6 +65,22 @@ def test_upsampling_equals_torchs(any_cpu):
     assert_same_outputs_and_gradients(layer(images), plain, [images, layer.weight])
 
 
+@given(st.integers(1, 3), st.integers(1, 12), st.integers(1, 14))
+def test_attention_by_rows_equals_the_fused_kernel(count, positions, rows):
+    queries, tokens = inputs = [random(count, positions, 4), random(count, positions, 4)]
+    fused = F.scaled_dot_product_attention(queries, tokens, tokens)
+    assert_same_outputs_and_gradients(layers.by_rows(queries, tokens, rows), fused, inputs)
+
+
+def test_cgnc_in_bf16_stays_near_float32(tmp_path):
+    torch.save(released.fill(released.CGNC_SHAPES, np.random.RandomState(0)), tmp_path / "released.pth")
+    generator, images = read_released(tmp_path / "released.pth", "cgnc"), toys.random_images(2, 48)
+    text = F.normalize(random(2, 512)).detach().float()
+    with torch.autocast("cpu"):
+        rounded = generator.perturb(images, 16, text)
+    assert 0 < (rounded - generator.perturb(images, 16, text)).abs().mean() < 0.25  # in 8-bit levels
+
+
 def test_dropout_keeps_an_independent_half_at_twice_the_size():
     torch.manual_seed(0)
     layer, ones = layers.Dropout(0.5), torch.ones(500, 16, 3, 3, requires_grad=True)

@@ -10,7 +10,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from blindside.errors import InputError
 from blindside.models.generators.base import Generator
-from blindside.models.generators.layers import convolve
+from blindside.models.generators.layers import attend, convolve
 from blindside.models.generators.resnet import Decoder, ResidualBlock, blur
 
 CODE_DIM = 16
@@ -131,15 +131,14 @@ class AttentionBlock(nn.Module):
 
     def forward(self, features: Tensor, embeddings: Tensor) -> Tensor:
         tokens = self.enter(self.norm(features).flatten(2).mT)
-        head = self.attention_norm(tokens).to(tokens.dtype)[
-            :, None
-        ]  # the fused kernels want a dimension for heads
-        queries = F.linear(head, self.keys.weight.T @ self.queries.weight)
-        attended = F.scaled_dot_product_attention(queries, head, head)[:, 0]
+        head = self.attention_norm(tokens).to(tokens.dtype)
+        attended = attend(F.linear(head, self.keys.weight.T @ self.queries.weight), head)
         attended = F.linear(attended, self.attention_out.weight @ self.values.weight)
         tokens = (
             tokens + attended + (self.text(embeddings) + self.attention_out.bias).to(tokens.dtype)[:, None]
         )
-        value, gate = self.gate_in(self.gate_norm(tokens)).chunk(2, -1)
+        normed = self.gate_norm(tokens).to(tokens.dtype)
+        halves = zip(self.gate_in.weight.chunk(2), self.gate_in.bias.chunk(2), strict=True)
+        value, gate = (F.linear(normed, *half) for half in halves)  # each contiguous, unlike halves of one
         tokens = tokens + self.gate_out(value * F.gelu(gate))
         return features + self.leave(tokens).unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)

@@ -1,5 +1,6 @@
 """torch's layers, with the same weights and results, computed another way where that is faster on a CPU."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -8,10 +9,10 @@ from torch.nn import functional as F
 
 from blindside.models.generators.winograd import winograd
 
-# Without AVX-512, oneDNN has no fast kernel for the weight gradient of a channels-last convolution, and its
-# forward kernel is no faster than a matrix product. Such a CPU has no bf16 either.
+# Without AVX-512, oneDNN has no fast kernel for the weight gradient of a channels-last convolution.
 AVX2_ONLY = torch.backends.cpu.get_cpu_capability() == "AVX2"
 WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 96, 1024  # with fewer, its transforms cost more than it saves
+ATTENTION_SCORES = 2**24  # held at a time, which bounds the memory for a large image
 
 
 class Conv2d(nn.Conv2d):
@@ -20,13 +21,14 @@ class Conv2d(nn.Conv2d):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         stride, padding = self.stride[0], int(self.padding[0])
         if self.padding_mode != "zeros":
-            input, padding = F.pad(input, (padding,) * 4, self.padding_mode), 0
+            with torch.autocast(input.device.type, enabled=False):  # it would pad in float32, and cast back
+                input, padding = F.pad(input, (padding,) * 4, self.padding_mode), 0
         if not _eager_cpu(input):
             return F.conv2d(input, weight, bias, stride, padding)
         if self.out_channels <= 3 and (stride, padding) == (1, 0):
             output = by_columns(input, weight)
         elif (
-            _on_avx2(input)
+            not torch.is_autocast_enabled("cpu")  # its transforms would magnify bf16's rounding
             and (self.kernel_size, stride) == ((3, 3), 1)
             and min(weight.shape[:2]) >= WINOGRAD_CHANNELS
             and input[:, 0].numel() >= WINOGRAD_PIXELS
@@ -70,14 +72,31 @@ def convolve(features: Tensor, weight: Tensor, bias: Tensor | None, stride: int,
     return _PlanarWeightGradient.apply(features, weight, bias, geometry)
 
 
+def attend(queries: Tensor, tokens: Tensor) -> Tensor:
+    """One head of attention, over N x positions x width `tokens` that are both the keys and the values.
+
+    A CPU's fused kernel runs bf16 at a quarter of the speed of a matrix product.
+    """
+    if not (_eager_cpu(tokens) and tokens.dtype == torch.bfloat16):
+        return F.scaled_dot_product_attention(queries[:, None], tokens[:, None], tokens[:, None])[:, 0]
+    return by_rows(queries, tokens, max(ATTENTION_SCORES // tokens.shape[1], 1))
+
+
+def by_rows(queries: Tensor, tokens: Tensor, rows: int) -> Tensor:
+    """The same, an image and so many `rows` of its attention matrix at a time."""
+    pairs = zip(queries * tokens.shape[2] ** -0.5, tokens, strict=True)
+    parts = [(part @ own.T).softmax(1) @ own for asked, own in pairs for part in asked.split(rows)]
+    return torch.cat(parts).view(queries.shape)
+
+
 def by_columns(features: Tensor, weight: Tensor) -> Tensor:
     """An unpadded convolution. Three outputs leave most of a vector register idle, so each column of the
     kernel becomes an output of its own, and those are shifted and added in float32 or better."""
     outputs, _, _, side = weight.shape
     columns = convolve(features, weight.permute(3, 0, 1, 2).flatten(0, 1)[..., None], None, 1, 0)
-    columns = columns.to(torch.promote_types(columns.dtype, torch.float32)).contiguous().split(outputs, 1)
+    columns = columns.contiguous().to(torch.promote_types(columns.dtype, torch.float32)).split(outputs, 1)
     width = features.shape[3] - side + 1
-    return torch.stack([part[..., at : at + width] for at, part in enumerate(columns)]).sum(0)
+    return reduce(torch.add, (part[..., at : at + width] for at, part in enumerate(columns)))
 
 
 class _PlanarWeightGradient(torch.autograd.Function):
