@@ -4,10 +4,19 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.ensemble import Ensemble
 from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.objectives import Balanced, CrossEntropy, FeatureDecay, FeatureSimilarity, Goal, Logit
+from blindside.objectives import (
+    Balanced,
+    CrossEntropy,
+    FeatureDecay,
+    FeatureSimilarity,
+    Goal,
+    Logit,
+    Rescaled,
+)
 from blindside.objectives.logits import cross_entropy
 from tests import toys
 from tests.attacks.presets import staged
@@ -74,3 +83,33 @@ def test_balanced_members_pull_equally_however_confident():
     torch.testing.assert_close(gradient(Balanced(), Ensemble(members)), expected.float() / 2)
     scaled = -8 * Balanced().bind(Ensemble(members), images, goal)(images).sum()  # as a loss scaler does
     torch.testing.assert_close(torch.autograd.grad(scaled, images)[0].flatten(1), -4 * expected.float())
+
+
+def test_balanced_gives_each_member_its_own_loss_and_weight():
+    members, clean = [staged(0), staged(1)], toys.random_images()
+    images, losses = toys.random_images(seed=1).requires_grad_(), [FeatureSimilarity("layer1"), Logit()]
+
+    def gradient(objective, model):
+        return torch.autograd.grad(objective.bind(model, clean, GOAL)(images).sum(), images)[0].flatten(1)
+
+    first, second = (F.normalize(gradient(*pair), eps=0) for pair in zip(losses, members, strict=True))
+    torch.testing.assert_close(
+        gradient(Balanced(losses, [1, 0.5]), Ensemble(members)), first / 2 + second / 4
+    )
+    torch.testing.assert_close(gradient(Balanced(losses, [1, 0]), Ensemble(members)), first)
+    with pytest.raises(InputError, match="2 losses, one for each surrogate, and there are 1"):
+        Balanced(losses).check(members[0], targeted=False)
+    with pytest.raises(InputError, match="not all 0"):
+        Balanced(weights=[0, 0])
+
+
+def test_rescaling_moves_the_clean_image_with_its_copies_and_draws_anew():
+    model, clean = staged(), toys.random_images()
+    copies = torch.cat([clean, clean])
+    torch.manual_seed(0)
+    similarity = Rescaled(FeatureSimilarity("layer1")).bind(model, clean, GOAL)
+    torch.testing.assert_close(similarity(copies), torch.ones(4))
+    logit = Rescaled(Logit()).bind(model, clean, GOAL)
+    assert len({*logit(copies).tolist(), *logit(copies).tolist()}) == 8
+    still, plain = (one.bind(model, clean, GOAL)(copies) for one in (Rescaled(Logit(), 1), Logit()))
+    assert torch.equal(still, plain)

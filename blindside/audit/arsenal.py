@@ -28,11 +28,11 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
     def against(method: str, attack: Attack, model: Classifier, labels: Labels = "dataset") -> Attacker:
         return _called(method, from_attack(attack, model, data, None, labels))
 
-    clip, scratch = (load_classifier(files[name], fold=True) for name in ("clip", "scratch"))
+    fitted = {name: load_classifier(files[name], fold=True) for name in {"clip", *plan.classifiers}}
     # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
     labels: Labels = "predicted" if plan.zero_shot else "dataset"
-    yield against("DIM on CLIP", dim(CrossEntropy()), clip, labels)
-    yield against("DIM on a scratch network", dim(CrossEntropy()), scratch, labels)
+    yield against("DIM on CLIP", dim(CrossEntropy()), fitted["clip"], labels)
+    yield against("DIM on a scratch network", dim(CrossEntropy()), fitted["scratch"], labels)
 
     size = max(plan.surrogate_size, min(plan.image_size, 224))
     imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size), fold=True)
@@ -40,14 +40,14 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
         yield against(f"DIM on {depth} ImageNet features", dim(FeatureSimilarity(layer), True), imagenet)
     if imagenet.classes == imagenet_classes() and _covers(imagenet, data):
         yield against("DIM on ImageNet classes", dim(CrossEntropy()), imagenet)
-    if "mf-clip" in files:
-        yield _called("MF-CLIP generator", from_generator(files["mf-clip"], None, data, None))
+    if "untargeted" in files:
+        yield _called("Untargeted generator", from_generator(files["untargeted"], None, data, None))
 
     targets = [f"index:{target}" for target in plan.targets]
-    both = Ensemble([clip, scratch]).freeze()
+    both = Ensemble([fitted[name] for name in plan.classifiers]).freeze()
     yield _called("DIM on both", from_attack(dim(Balanced(Logit())), both, data, list(targets), "dataset"))
-    if "cgnc" in files:
-        yield _called("CGNC generator", from_generator(files["cgnc"], None, data, None))
+    if "targeted" in files:
+        yield _called("Targeted generator", from_generator(files["targeted"], None, data, None))
 
 
 def white_box(victim: Classifier, data: ImageDataModule) -> Attacker:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 # Of the time that is left when a stage begins, in proportion to those that follow it.
-SHARES = {"clip": 20, "scratch": 10, "mf-clip": 10, "cgnc": 10, "scoring": 50}
+SHARES = {"clip": 12, "pretrained": 5, "scratch": 12, "untargeted": 13, "targeted": 8, "scoring": 50}
 WRAP_UP = 8  # seconds, for the result files and the report
 FEWEST_STEPS = 30  # a generator that cannot have these is not trained
 # Roughly, in forward passes of CLIP: one image in a generator's training; under all the untargeted attacks;
 # and under the targeted ones, for each target. Then, in the victim's passes, its PGD and its scoring.
-GENERATOR_PASSES, UNTARGETED_PASSES, TARGETED_PASSES, VICTIM_PASSES = 5, 40, 30, 35
+GENERATOR_PASSES, UNTARGETED_PASSES, TARGETED_PASSES, VICTIM_PASSES = 3, 40, 20, 35
 
 
 class Clock:

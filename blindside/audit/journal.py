@@ -25,12 +25,16 @@ class Plan:
     pace: Pace
     image_size: int
     surrogate_size: int
-    text_features: int
     fitted_images: int
     zero_shot: bool
     targets: list[int]
     white_box: bool
     batch_size: int
+
+    @property
+    def classifiers(self) -> tuple[str, str]:
+        """The stages that targeted attacks use. From very few images, only CLIP knows the classes."""
+        return "clip" if self.zero_shot else "pretrained", "scratch"
 
 
 @dataclass

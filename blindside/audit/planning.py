@@ -108,7 +108,6 @@ def open_audit(request: Request, settings: dict[str, object], clock: Clock, out:
         pace,
         data.image_size,
         surrogate_size=side,
-        text_features=clip.tower_config["embed_dim"],
         fitted_images=len(fitted),
         zero_shot=len(fitted) < TUNING_IMAGES * len(classes)
         or len(set(fitted.labels)) < len(classes) / 2 + 0.5,

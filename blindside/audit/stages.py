@@ -1,4 +1,4 @@
-"""The attacker's training: two surrogates and two generators, each a `blindside fit` in its own folder."""
+"""The attacker's training: three surrogates and two generators, each a `blindside fit` in its own folder."""
 
 import json
 import math
@@ -28,10 +28,12 @@ class Stage:
 
 STAGES = {
     "clip": Stage("Tuning CLIP", "gentle-margin", 16, epochs=8),
-    "scratch": Stage("Training a network from scratch", "victim", 32, epochs=60),
-    "mf-clip": Stage("Training the untargeted generator", "mfclip-generator", 8, epochs=30),
-    "cgnc": Stage("Training the targeted generator", "cgnc", 8, epochs=60),
+    "pretrained": Stage("Tuning an ImageNet network", "pretrained-surrogate", 32, epochs=5),
+    "scratch": Stage("Training a network from scratch", "scratch-surrogate", 32, epochs=60),
+    "untargeted": Stage("Training the untargeted generator", "blindside-untargeted", 8, epochs=30),
+    "targeted": Stage("Training the targeted generator", "blindside-targeted", 8, epochs=60),
 }
+GENERATORS = ("untargeted", "targeted")
 
 
 def train(journal: Journal, clock: Clock, out: Path, wandb: str | None) -> dict[str, str]:
@@ -62,12 +64,10 @@ def _allot(name: str, journal: Journal, clock: Clock, out: Path) -> int:
         plan, seconds = journal.plan, clock.share(name) - START_UP
         if name == "clip":  # its head starts from a pass over the images
             seconds -= plan.fitted_images * (plan.pace.decode + plan.pace.clip)
-        skipped = name in ("mf-clip", "cgnc") and not plan.pace.trains_generator(
-            seconds, STAGES[name].batch_size
-        )
+        skipped = name in GENERATORS and not plan.pace.trains_generator(seconds, STAGES[name].batch_size)
         journal.allotted[name], journal.spent = 0 if skipped else max(round(seconds), 2), clock.spent
         if skipped:
-            journal.notes.append(f"There was no time to train the {name.upper()} generator.")
+            journal.notes.append(f"There was no time to train the {name} generator.")
         journal.save(out)
     return journal.allotted[name]
 
@@ -85,20 +85,19 @@ def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, An
     }
     if name == "clip":
         return options | {"model.surrogate": plan.surrogates.clip}
+    if name == "pretrained":
+        return options | {"model.architecture": plan.surrogates.imagenet}
     if name == "scratch":
         return options | {"model.architecture": plan.surrogates.scratch}
     options |= {
         "data.image_size": min(plan.image_size, plan.surrogate_size),
-        "model.surrogate": [files["clip"], files["scratch"]],
-        "model.objective": {"class_path": "blindside.objectives.Balanced"},
+        "model.surrogate": [files["pretrained"], files["scratch"]],
         "model.eps": settings["eps"],
     }
-    if name == "cgnc":
+    if name == "targeted":
+        options["model.surrogate"] = [files[stage] for stage in plan.classifiers]
         options["model.targets"] = [f"index:{target}" for target in plan.targets]
-        options |= {
-            "model.text_encoder": plan.surrogates.clip,
-            "model.network.embedding_dim": plan.text_features,
-        }
+        options["model.network.embedding_dim"] = len(plan.targets)
     return options
 
 

@@ -24,18 +24,18 @@ class Surrogates:
     """Pretrained victims fall to the first and the last, and victims trained from scratch to the second.
 
     Attributes:
-        clip: The CLIP model that is tuned on the images, and that encodes the targets' names.
+        clip: The CLIP model that is tuned on the images.
         scratch: The architecture that is trained on the images from scratch.
-        imagenet: A pretrained classifier whose features are attacked, with no labels.
+        imagenet: A pretrained classifier whose features are attacked, as it is and tuned on the images.
     """
 
     clip: str = "clip:RN50"
     scratch: str = "torchvision:resnet18"
-    imagenet: str = "timm:resnet18.a1_in1k"
+    imagenet: str = "timm:resnet18.tv_in1k"
 
 
 # They stand in for a default that is the victim itself.
-UNDERSTUDIES = Surrogates(clip="clip:ViT-B-32", imagenet="timm:resnet50.a1_in1k")
+UNDERSTUDIES = Surrogates(clip="clip:ViT-B-32", imagenet="timm:resnet50.tv_in1k")
 
 
 def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates, Clip]:
@@ -43,6 +43,7 @@ def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates
     new_classifier(wanted.scratch, victim.classes, size)
     imagenet = load_classifier(wanted.imagenet)
     default_layer(imagenet, 2)
+    new_classifier(wanted.imagenet, victim.classes, size)
     clip = load_clip(wanted.clip, size)
     # CLIP's position embedding is resized with its input, and its hash changes with it.
     same = {"imagenet": imagenet.hash == victim.hash, "clip": wanted.clip == victim.spec}

@@ -164,6 +164,7 @@ class Plan:
                 raise InputError(f"the ensemble {name} cannot hold another ensemble")
             return [self._surrogate(member, point) for member in model.ensemble]
         if model.recipe and not model.missing:
+            point = point if model.seed is None else replace(point, seed=model.seed)
             return self._attacker_fit(point, model.recipe, {}, model.fit, name)
         return _pretrained(name, model)
 
@@ -174,7 +175,7 @@ class Plan:
             raise InputError(f"{name} is an ensemble, so it can only be a surrogate")
         if model.recipe and not model.missing:
             own = self.names.dataset(dataset).fit | model.fit | self.grid.fit
-            return self._job(self._recipe(model.recipe), dataset, 0, own, name, fit=True)
+            return self._job(self._recipe(model.recipe), dataset, model.seed or 0, own, name, fit=True)
         return _pretrained(name, model)
 
     def _attacker_fit(

@@ -88,6 +88,7 @@ class Model(Section):
     recipe: str | None = None
     ensemble: Several[str] = []
     fit: Settings = {}
+    seed: int | None = Field(None, ge=0, lt=2**32)
     classes: list[str] | Literal["imagenet"] | None = None
     size: int | None = None
     mean: list[float] | None = None
@@ -103,8 +104,8 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.fit and not self.recipe:
-            raise ValueError("fit needs a recipe")
+        if (self.fit or self.seed is not None) and not self.recipe:
+            raise ValueError("fit and seed need a recipe")
         if self.description and not self.spec:
             raise ValueError("classes, size, mean and std need a spec")
         return self._require_one("spec", "recipe", "ensemble")

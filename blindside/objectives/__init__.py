@@ -4,6 +4,7 @@ from blindside.objectives.balanced import Balanced
 from blindside.objectives.base import Goal, Loss, Objective
 from blindside.objectives.features import FeatureDecay, FeatureSimilarity
 from blindside.objectives.logits import CrossEntropy, Logit
+from blindside.objectives.rescaled import Rescaled
 
 __all__ = [
     "Balanced",
@@ -14,4 +15,5 @@ __all__ = [
     "Logit",
     "Loss",
     "Objective",
+    "Rescaled",
 ]

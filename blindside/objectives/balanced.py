@@ -1,8 +1,11 @@
 """An objective on each model of an ensemble, with equal say for each."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives.base import Goal, Loss, Objective
 from blindside.objectives.logits import CrossEntropy
@@ -15,20 +18,39 @@ class Balanced(Objective):
     victims that resemble the others.
 
     Args:
-        objective: The loss on each member; cross-entropy by default.
+        objective: The loss on every member, or a list with one for each; cross-entropy by default.
+        weights: The length of each member's gradient; all equal by default.
     """
 
-    def __init__(self, objective: Objective | None = None) -> None:
-        self.objective = objective or CrossEntropy()
-        self.uses_labels = self.objective.uses_labels
+    def __init__(
+        self, objective: Objective | list[Objective] | None = None, weights: list[float] | None = None
+    ) -> None:
+        if weights is not None and not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
+            raise InputError(f"weights must be 0 or more, and not all 0; got {weights}")
+        self.objective, self.weights = objective or CrossEntropy(), weights
+        listed = self.objective if isinstance(self.objective, list) else [self.objective]
+        self.uses_labels = any(one.uses_labels for one in listed)
 
     def check(self, model: Classifier, targeted: bool) -> None:
-        for member in model.members:
-            self.objective.check(member, targeted)
+        for member, objective, _ in self._parts(model):
+            objective.check(member, targeted)
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
-        losses = [self.objective.bind(member, clean, goal) for member in model.members]
-        return lambda adversarial: torch.stack([_levelled(loss, adversarial) for loss in losses]).mean(0)
+        parts = self._parts(model)
+        losses = [(weight, one.bind(member, clean, goal)) for member, one, weight in parts if weight]
+        return lambda images: torch.stack([weight * _levelled(one, images) for weight, one in losses]).mean(0)
+
+    def _parts(self, model: Classifier) -> list[tuple[Classifier, Objective, float]]:
+        count = len(model.members)
+        objectives = self.objective if isinstance(self.objective, list) else [self.objective] * count
+        weights = self.weights or [1.0] * count
+        for name, listed in {"losses": objectives, "weights": weights}.items():
+            if len(listed) != count:
+                raise InputError(
+                    f"the objective has {len(listed)} {name}, one for each surrogate, and there are {count} "
+                    "surrogates: list them in its order, as --model.surrogate '[SPEC, SPEC]'"
+                )
+        return list(zip(model.members, objectives, weights, strict=True))
 
 
 def _levelled(loss: Loss, images: Tensor) -> Tensor:

@@ -34,22 +34,23 @@ class FeatureSimilarity(Objective):
     Its gradient is zero at the clean image, so an iterative attack needs a random start.
 
     Args:
-        layer: The layer, or one for each member of an ensemble. By default the end of the second stage.
+        layer: The layer, or one for each member of an ensemble. By default the end of `stage`.
+        stage: 2 or 3: where a CNN is at 1/8 or 1/16 of its input's side.
     """
 
     uses_labels = False
 
-    def __init__(self, layer: Layers = None) -> None:
-        self.layer = layer
+    def __init__(self, layer: Layers = None, stage: Literal[2, 3] = 2) -> None:
+        self.layer, self.stage = layer, stage
 
     def check(self, model: Classifier, targeted: bool) -> None:
         if targeted:
             raise InputError("feature similarity uses no classes, so it cannot aim at one: drop the targets")
-        member_layers(model, self.layer, stage=2)
+        member_layers(model, self.layer, self.stage)
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         self.check(model, goal.targeted)
-        layers = member_layers(model, self.layer, stage=2)
+        layers = member_layers(model, self.layer, self.stage)
 
         def directions(images: Tensor) -> list[Tensor]:
             return [F.normalize(features(member, images, layer).flatten(1)) for member, layer in layers]

@@ -32,7 +32,8 @@ def quoted(name):
 
 def test_every_table_and_figure_has_a_grid():
     parts = {"mfclip-table": (1, 4), "mfclip-figure": (4, 6), "cgnc-table": (1, 12), "cgnc-figure": (5, 9)}
-    assert set(GRIDS) == {f"{part}{n}" for part, (low, high) in parts.items() for n in range(low, high + 1)}
+    papers = {name for name in GRIDS if not name.startswith("blindside-")}
+    assert papers == {f"{part}{n}" for part, (low, high) in parts.items() for n in range(low, high + 1)}
 
 
 def real_parser(command, monkeypatch):
@@ -67,7 +68,7 @@ def test_every_job_parses(tmp_path, monkeypatch):
             files = {key: file for key, one in define.models.items() if split_spec(one.spec or "")[1]}
             files |= {key: file for key, one in define.attacks.items() if one.generator}
             plan = planned(name, scale, files)
-            assert {note.split()[0] for note in plan.not_run} <= {"DGTA-PI", "GoogleNet"}
+            assert {note.split()[0] for note in plan.not_run} <= {"DGTA-PI", "TGAF", "GoogleNet"}
             jobs += plan.jobs
     parsers = {command: real_parser(command, monkeypatch) for command in ("fit", "test")}
     for job in {shape(job, tmp_path): job for job in jobs}.values():
@@ -86,7 +87,7 @@ def test_each_quoted_figure_lands_in_a_cell(name, tmp_path):
         (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
         assert ("not comparable" in table["notes"][0]) == (scale == "small")
     cells = {(cell["row"], cell["column"]): cell["quoted"] for cell in table["cells"]}
-    if "table" in name:  # the same cells, in the paper's order
+    if "table" in name or name == "blindside-imagenet":  # the same cells, in the paper's order
         rows = quoted(name)
         assert list(cells.items()) == [((row, key), rows[row][key]) for row in rows for key in rows[row]]
     else:
@@ -121,6 +122,17 @@ def test_grids_share_their_stages():
     assert fits("cgnc-table6") == fits("cgnc-table3") == fits("cgnc-table1")
     assert len(fits("cgnc-figure8") & fits("cgnc-table4")) == 2  # no attention, and two blocks
     assert len(fits("cgnc-table5") & fits("cgnc-table11")) == 2 * (1 + 8)
+
+
+@pytest.mark.parametrize("name", ["blindside-untargeted", "blindside-targeted"])
+def test_the_seeds_share_surrogates_and_tuning_shares_no_victim_or_scored_image(name):
+    final, tuning = planned(name), planned(f"{name}-ablation")
+    generators = {test.job.settings["model.generator"].name: test.job for (test,) in final.tests.values()}
+    surrogates = {job.name for test in generators.values() for job in test.parents[0].parents}
+    assert (len(generators), len(surrogates)) == (2 * 3, 1 + 2)
+    assert not set(final.victims) & set(tuning.victims)
+    splits = [{job.settings.get("data.test_split") for job in plan.jobs} for plan in (final, tuning)]
+    assert splits == [{None, "val"}, {None, "train"}]
 
 
 def test_pretrained_specs():

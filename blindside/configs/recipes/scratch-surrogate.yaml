@@ -1,0 +1,14 @@
+# The second surrogate of Blindside's recipes. It learns what victims trained from scratch learn.
+model:
+  class_path: blindside.lightning_modules.VictimTraining
+  init_args:
+    architecture: torchvision:resnet18
+    optimizer:
+      class_path: torch.optim.SGD
+      init_args: {lr: 0.02, momentum: 0.9, weight_decay: 5.0e-4}
+    cosine_cycles: 1
+data:
+  train_split: test
+  batch_size: 64
+trainer:
+  max_epochs: 100

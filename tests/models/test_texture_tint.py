@@ -1,0 +1,53 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from blindside.models import load_generator
+from blindside.models.generators import TextureTint
+from blindside.models.generators.texture_tint import CELL, SHARPNESS
+from tests import toys
+
+
+@given(st.integers(1, 2), st.integers(1, 41), st.integers(1, 41), st.booleans(), st.booleans())
+def test_any_size_gives_a_bounded_float32_perturbation(batch, height, width, training, mixed):
+    generator, images = TextureTint(4, 1).train(training), torch.rand(batch, 3, height, width)
+    with torch.autocast("cpu", enabled=mixed), torch.no_grad():
+        perturbation = generator(images, eps=5 / 255)
+    assert (perturbation.shape, perturbation.dtype) == (images.shape, torch.float32)
+    assert 2 / 255 < perturbation.abs().max() <= 5 / 255 + 1e-7
+
+
+@pytest.mark.parametrize("factor", [0.1, 100])
+def test_the_texture_neither_fades_nor_saturates(factor):
+    torch.manual_seed(0)
+    generator = TextureTint(4, 1, tint=0).requires_grad_(False)
+    for tensor in generator.texture.parameters():
+        tensor.mul_(factor)
+    texture = generator(toys.random_images(), eps=1).double().atanh().clamp(-20, 20) / SHARPNESS
+    assert F.avg_pool2d(texture.square(), CELL).median() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(("kind", "rate"), [("untargeted", "fooling_rate"), ("targeted", "targeted_success")])
+def test_each_recipe_beats_noise_from_both_kinds_of_surrogate(images, victim, tmp_path, kind, rate):
+    learner = {"model.architecture": "timm:test_resnet", "data.train_split": "train", "trainer.max_epochs": 6}
+    scratch = toys.fit("small/scratch-surrogate", images, tmp_path / "scratch", learner)
+    options = {"model.surrogate": [victim, scratch], "model.network.width": 8, "trainer.max_epochs": 10}
+    options["data.train_split"] = "train"
+    file = toys.fit(f"small/blindside-{kind}", images, tmp_path / "fit", options)
+    rows = toys.score("generator", images, tmp_path / "test", [victim, scratch], {"model.generator": file})
+
+    assert getattr(load_generator(file).targets, "indices", None) == (
+        (0, 1, 2) if kind == "targeted" else None
+    )
+    assert {row["white_box"] for row in rows if row["attack"] == "generator"} == {"true"}
+    attack, noise = (
+        sum(float(row[rate]) for row in rows if row["attack"] == name) for name in ("generator", "noise")
+    )
+    assert attack > noise + 20
+
+
+def test_the_untargeted_recipe_asks_for_its_second_surrogate(images, victim, tmp_path, refused):
+    with refused("2 losses, one for each surrogate"):
+        toys.fit("blindside-untargeted", images, tmp_path, {"model.surrogate": victim})
