@@ -97,7 +97,7 @@ def test_balanced_gives_each_member_its_own_loss_and_weight():
         gradient(Balanced(losses, [1, 0.5]), Ensemble(members)), first / 2 + second / 4
     )
     torch.testing.assert_close(gradient(Balanced(losses, [1, 0]), Ensemble(members)), first)
-    with pytest.raises(InputError, match="2 losses, one for each surrogate, and there are 1"):
+    with pytest.raises(InputError, match="2 losses, one for each surrogate, and was given 1"):
         Balanced(losses).check(members[0], targeted=False)
     with pytest.raises(InputError, match="not all 0"):
         Balanced(weights=[0, 0])

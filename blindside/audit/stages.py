@@ -88,7 +88,9 @@ def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, An
     if name == "pretrained":
         return options | {"model.architecture": plan.surrogates.imagenet}
     if name == "scratch":
-        return options | {"model.architecture": plan.surrogates.scratch}
+        # Another seed, or it would start from the same weights as a victim from `fit` with the defaults.
+        seed = (settings["seed"] + 1) % 2**32
+        return options | {"model.architecture": plan.surrogates.scratch, "seed_everything": seed}
     options |= {
         "data.image_size": min(plan.image_size, plan.surrogate_size),
         "model.surrogate": [files["pretrained"], files["scratch"]],

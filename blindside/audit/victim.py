@@ -1,4 +1,4 @@
-"""The user's model as a victim, and which of its outputs each of his folders stands for."""
+"""The user's model as a victim, and which of its outputs each of the folders stands for."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

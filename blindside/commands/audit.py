@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--targets", nargs="+", metavar="CLASS", help="to aim at (default: up to three, evenly spaced)")
     add("--clip", metavar="SPEC", help="the CLIP surrogate")
     add("--scratch", metavar="SPEC", help="the architecture of the surrogate that is trained from scratch")
-    add("--imagenet", metavar="SPEC", help="the surrogate whose features are attacked")
+    add("--imagenet", metavar="SPEC", help="the pretrained timm or torchvision surrogate")
 
     add = parser.add_argument_group("the run").add_argument
     add("--dataset", metavar="NAME", help="read --data as a packaged dataset, such as flowers102")

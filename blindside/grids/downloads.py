@@ -33,6 +33,9 @@ def _specs(options: dict[str, Any]) -> set[str]:
     if str(options.get("model")).endswith("MarginFineTuning"):
         options.setdefault("model.surrogate", MARGIN_SURROGATE)
     if network := options.get("model.network"):
+        if isinstance(network, dict):  # given whole, and not option by option
+            options |= {f"model.network.{key}": one for key, one in network.get("init_args", {}).items()}
+            network = network.get("class_path")
         condition = options.get("model.network.condition", "text" if str(network).endswith("CGNC") else None)
         if condition == "text":
             options.setdefault("model.text_encoder", TEXT_ENCODER)

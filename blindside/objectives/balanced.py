@@ -19,7 +19,7 @@ class Balanced(Objective):
 
     Args:
         objective: The loss on every member, or a list with one for each; cross-entropy by default.
-        weights: The length of each member's gradient; all equal by default.
+        weights: The relative length of each member's gradient; all equal by default.
     """
 
     def __init__(
@@ -47,8 +47,8 @@ class Balanced(Objective):
         for name, listed in {"losses": objectives, "weights": weights}.items():
             if len(listed) != count:
                 raise InputError(
-                    f"the objective has {len(listed)} {name}, one for each surrogate, and there are {count} "
-                    "surrogates: list them in its order, as --model.surrogate '[SPEC, SPEC]'"
+                    f"the objective has {len(listed)} {name}, one for each surrogate, and was given {count}: "
+                    "list the surrogates in its order, as --model.surrogate '[SPEC, SPEC]'"
                 )
         return list(zip(model.members, objectives, weights, strict=True))
 

@@ -139,6 +139,7 @@ def test_pretrained_specs():
     assert downloads.TEXT_ENCODER == TEXT_ENCODER
     small = ["clip:RN50", "timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k"]
     assert pretrained_specs("mfclip-table1", "small") == small
+    assert TEXT_ENCODER in pretrained_specs("blindside-targeted-ablation")
     assert pretrained_specs("grids/cgnc-table3") == [
         "clip:ViT-B-16",
         *(f"torchvision:{name}.IMAGENET1K_V1" for name in ("densenet121", "inception_v3", "resnet152")),

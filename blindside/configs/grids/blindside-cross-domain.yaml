@@ -6,3 +6,4 @@ victims: ["timm:densenet121.tv_in1k", "timm:inception_v3.tv_in1k", "timm:vit_sma
 define:
   datasets:
     nips2017: {label: ImageNet-NeurIPS, train_on: flowers102, test: {data.image_size: 224, data.test_limit: 100}}
+notes: The generators learnt from flowers alone, but one of Blindside's surrogates began as an ImageNet model.

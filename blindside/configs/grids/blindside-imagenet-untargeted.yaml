@@ -12,8 +12,8 @@ define:
   attacks:
     Blindside: {recipe: blindside-untargeted, surrogate: Both kinds}
 notes: >-
-  As in MF-CLIP's Table IV, the attackers learn from the validation set, which is then scored. The two recipes' times
-  are not matched; the report shows each.
+  As in MF-CLIP's Table IV, the attackers learn from the validation set, which is then scored. Blindside also has
+  a ResNet-50 that learnt from the victims' training set, which MF-CLIP does not, and the times are not matched.
 small:
   define:
     datasets:

@@ -11,7 +11,7 @@ define:
     TGAF: {missing: "Blindside does not include it, so its row is only quoted."}
     Blindside:
       recipe: blindside-targeted
-      fit: {data.train_split: train, trainer.max_steps: -1, trainer.max_epochs: 10}
+      fit: {data.train_split: train, trainer.max_steps: 640580}  # ten epochs
 notes: >-
   Both generators see ImageNet ten times, against ResNet-152 alone. Blindside's settings were chosen in minutes at
   96 px, and may need a wider network at this scale.

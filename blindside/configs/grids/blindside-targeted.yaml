@@ -3,3 +3,4 @@ include: definitions/blindside
 attacks: [CGNC, "Blindside, targeted"]
 targets: standard
 test: {data.test_limit: 160}
+notes: Each recipe has 14 minutes for its surrogates, which the seeds share, and 6 for each generator.

@@ -12,7 +12,7 @@ from blindside.models.generators.winograd import winograd
 # Without AVX-512, oneDNN has no fast kernel for the weight gradient of a channels-last convolution.
 AVX2_ONLY = torch.backends.cpu.get_cpu_capability() == "AVX2"
 WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 96, 1024  # with fewer, its transforms cost more than it saves
-ATTENTION_SCORES = 2**24  # held at a time, which bounds the memory for a large image
+ATTENTION_SCORES = 2**24  # computed at a time, so that generating a large image fits in memory
 
 
 class Conv2d(nn.Conv2d):

@@ -1,5 +1,7 @@
 """Blindside's own generator: cheap, and made to spend the budget on two kinds of victim at once."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -27,7 +29,7 @@ class TextureTint(Generator):
 
     def __init__(self, width: int = 48, depth: int = 2, tint: float = 1.3, embedding_dim: int = 0) -> None:
         super().__init__()
-        if width < 1 or depth < 1 or tint < 0 or embedding_dim < 0:
+        if width < 1 or depth < 1 or not 0 <= tint < math.inf or embedding_dim < 0:
             raise InputError("TextureTint needs a positive width and depth, and no negative setting")
         self.condition = "one-hot" if embedding_dim else None
         self.embedding_dim, self.tint = embedding_dim, tint

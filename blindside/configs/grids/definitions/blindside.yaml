@@ -62,8 +62,8 @@ define:
       surrogate: ResNet-50
       fit: {trainer.max_epochs: -1, trainer.max_time: "00:00:06:00"}
 notes: >-
-  Small-scale evidence. Each recipe has 14 minutes for its surrogates, which the seeds share, and 6 for each generator.
-  The clock ends those stages, so run one job on each core, and expect other figures on another machine.
+  Small-scale evidence. The clock ends the attackers' stages, so run one job on each core, and expect other figures
+  on another machine.
 small:
   notes: At this scale, every stage stops after 40 steps, so the times are not matched.
   seeds: [0]

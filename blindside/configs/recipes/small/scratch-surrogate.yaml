@@ -1,4 +1,5 @@
 # recipes/scratch-surrogate scaled down for a CPU.
+seed_everything: 1  # or it would start from the very weights that recipes/victim starts from
 model:
   class_path: blindside.lightning_modules.VictimTraining
   init_args:
