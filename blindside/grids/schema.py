@@ -88,7 +88,7 @@ class Model(Section):
     recipe: str | None = None
     ensemble: Several[str] = []
     fit: Settings = {}
-    seed: int | None = Field(None, ge=0, lt=2**32)
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     classes: list[str] | Literal["imagenet"] | None = None
     size: int | None = None
     mean: list[float] | None = None

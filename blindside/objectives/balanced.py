@@ -44,10 +44,10 @@ class Balanced(Objective):
         count = len(model.members)
         objectives = self.objective if isinstance(self.objective, list) else [self.objective] * count
         weights = self.weights or [1.0] * count
-        for name, listed in {"losses": objectives, "weights": weights}.items():
-            if len(listed) != count:
+        for name, listed in {"losses": len(objectives), "weights": len(weights)}.items():
+            if listed != count:
                 raise InputError(
-                    f"the objective has {len(listed)} {name}, one for each surrogate, and was given {count}: "
+                    f"the objective has {listed} {name}, one for each surrogate, and was given {count}: "
                     "list the surrogates in its order, as --model.surrogate '[SPEC, SPEC]'"
                 )
         return list(zip(model.members, objectives, weights, strict=True))

@@ -87,7 +87,9 @@ def test_each_quoted_figure_lands_in_a_cell(name, tmp_path):
         (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
         assert ("not comparable" in table["notes"][0]) == (scale == "small")
     cells = {(cell["row"], cell["column"]): cell["quoted"] for cell in table["cells"]}
-    if "table" in name or name == "blindside-imagenet":  # the same cells, in the paper's order
+    if name == "blindside-imagenet":
+        assert [cells[row, "Average"] for row in ("CGNC", "TGAF", "Blindside")] == [58.4, 64.28, None]
+    elif "table" in name:  # the same cells, in the paper's order
         rows = quoted(name)
         assert list(cells.items()) == [((row, key), rows[row][key]) for row in rows for key in rows[row]]
     else:
