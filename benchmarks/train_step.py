@@ -54,7 +54,7 @@ def peak_flops(side: int = 8192 if DEVICE == "cuda" else 2048) -> float:
     """The best rate of a large matrix product, by either of the libraries that torch calls for one."""
     matrix, best = torch.randn(side, side, device=DEVICE), float("inf")
     planes = matrix.view(1, side // 32, 32, side).permute(0, 3, 1, 2)
-    for multiply in [lambda: matrix @ matrix, lambda: F.conv2d(planes, matrix[..., None, None])] * 5:
+    for multiply in [lambda: matrix @ matrix, lambda: F.conv2d(planes, matrix[..., None, None])] * 20:
         with autocast(DEVICE, PRECISION):
             start = time.perf_counter()
             multiply().flatten()[0].item()
@@ -84,12 +84,13 @@ def main() -> None:
         contenders: dict[str, Contender] = {"the release": partial(release, spec, args.batch, args.size)}
         for name, changes in variants.items():
             contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)
+        peak = peak_flops()  # before and after, since a shared machine has slow spells
         results = race(contenders, args.rounds)
         flop = executed_flop(spec, min(args.batch, 2), args.size)
 
     figures = compare(f"A CGNC step: batch {args.batch}, {args.size} px, ResNet-152", results, args.batch)
     float32 = results["the release"].median / results.get("Blindside, float32", results["Blindside"]).median
-    rate, peak = figures["images_per_second"] * flop, peak_flops()
+    rate, peak = figures["images_per_second"] * flop, max(peak, peak_flops())
     print(f"\nSpeed-up {figures['speedup']:.2f}, or {float32:.2f} in float32 alone.")
     print(f"Memory ratio {figures['memory_ratio']:.2f}.")
     print(f"{rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-multiply peak of {peak / 1e9:.0f}.")
