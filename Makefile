@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-weights test-slurm format
+.PHONY: demo test test-weights test-gpu test-slurm format
 
 demo: .venv/installed
 	$(BIN)/blindside demo
@@ -16,6 +16,10 @@ test: .venv/installed-dev
 # The few tests that download real pretrained weights.
 test-weights: .venv/installed-dev
 	$(BIN)/pytest -m weights
+
+# The tests again, with `fit` and `test` on a GPU, and those that need one.
+test-gpu: .venv/installed-dev
+	$(BIN)/pytest --accelerator cuda
 
 # Jobs on a one-node SLURM cluster, which the tests start and stop. Needs Debian's slurm-wlm and munge.
 test-slurm: .venv/installed-dev

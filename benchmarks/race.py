@@ -5,6 +5,7 @@ import itertools
 import json
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -61,6 +62,7 @@ def race(
             for name, line in lines.items():
                 line.send("go")
                 laps[name].append(line.recv())
+                print(f"{name}: {laps[name][-1][0]:.3g} s", file=sys.stderr, flush=True)
     except EOFError:
         raise SystemExit("a contender failed; its error is above") from None
     finally:
@@ -91,11 +93,11 @@ def _serve(contender: Contender, line: Connection, repeats: int) -> None:
 def compare(title: str, results: Mapping[str, Result], images: int) -> dict[str, float]:
     """Print a table. The first contender is the baseline, and the figures returned are the second's."""
     baseline, ours, *_ = results.values()
-    print(f"\n{title}\n{'':20}{'images/s':>10}{'seconds':>22}{'peak GB':>9}{'speed-up':>10}")
+    print(f"\n{title}\n{'':20}{'images/s':>10}{'seconds':>26}{'peak GB':>9}{'speed-up':>10}")
     for name, one in results.items():
-        seconds = f"{one.median:.2f} ({min(one.seconds):.2f}-{max(one.seconds):.2f})"
+        seconds = f"{one.median:.3g} ({min(one.seconds):.3g}-{max(one.seconds):.3g})"
         figures = f"{one.peak_bytes / 1e9:9.2f}{baseline.median / one.median:10.2f}"
-        print(f"{name:20}{images / one.median:10.3f}{seconds:>22}{figures}", flush=True)
+        print(f"{name:20}{images / one.median:10.3f}{seconds:>26}{figures}", flush=True)
     return {
         "speedup": baseline.median / ours.median,
         "memory_ratio": ours.peak_bytes / (baseline.peak_bytes or float("nan")),

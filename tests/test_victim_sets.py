@@ -68,7 +68,7 @@ class Redness(toys.Tint):
     """Says red if its input was normalised, which takes these grey images below zero, and else blue."""
 
     def forward(self, images):
-        return images.amin((1, 2, 3))[:, None] * torch.tensor([1.0, 0, -1])
+        return images.amin((1, 2, 3))[:, None] * images.new_tensor([1.0, 0, -1])
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ TINY_CLIP_VIT = TINY_CLIP | {
     "quick_gelu": True,
     "vision_cfg": {"image_size": SIZE, "layers": 1, "width": 16, "head_width": 8, "patch_size": 8},
 }
+TRAINER = {"trainer.accelerator": "cpu", "trainer.precision": "32-true", "trainer.enable_progress_bar": False}
 TINY_UNET = {"model.network.width": 4, "model.network.depth": 1}
 TINY_CGNC = {"model.network.width": 4, "model.network.depth": 2, "model.network.embedding_dim": 16}
 
@@ -66,12 +67,7 @@ def tiny_classifier(seed=0, classes=CLASSES):
 def arguments(command, config, root, run_dir, options=None):
     """A `fit` or `test` command line for a `folder` dataset. Values other than text go as JSON."""
     settings = {"data.root": root, "data.image_size": SIZE, "data.batch_size": 8, "data.workers": 0}
-    settings |= {
-        "trainer.accelerator": "cpu",
-        "trainer.precision": "32-true",
-        "trainer.enable_progress_bar": False,
-    }
-    settings |= {"run_dir": run_dir} | (options or {})
+    settings |= TRAINER | {"run_dir": run_dir} | (options or {})
     configs = [word for name in (*config.split(), "data/folder") for word in ("-c", name)]
     words = {
         key: value if isinstance(value, str | Path) else json.dumps(value, default=str)

@@ -15,7 +15,10 @@ def probe(model: Classifier, image_size: int) -> None:
     try:
         logits = model.eval()(images[:2])
     except Exception as error:  # the network is anyone's code
-        raise InputError(f"{model.spec} fails on {image_size} px images: {first_line(error)}") from error
+        cause = f"{model.spec} fails on {image_size} px images: {first_line(error)}"
+        if images.is_cuda and "cuda" in str(error).lower():  # quantised, or it makes tensors on the CPU
+            cause += " (to run on the CPU, set CUDA_VISIBLE_DEVICES to nothing)"
+        raise InputError(cause) from error
     model.train(training)
     if logits.dim() != 2 or len(logits) != 2:
         raise InputError(f"{model.spec} returns {list(logits.shape)} for 2 images, not 2 x classes")

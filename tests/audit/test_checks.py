@@ -33,7 +33,7 @@ class Normalised(toys.Tint):
     """Expects ImageNet's normalisation, and calls everything red without it."""
 
     def forward(self, images):
-        mean, std = torch.tensor(IMAGENET_STATISTICS)[..., None, None]
+        mean, std = images.new_tensor(IMAGENET_STATISTICS)[..., None, None]
         return super().forward(images * std + mean)
 
 
@@ -208,6 +208,8 @@ class Wrapped(toys.Tint):
 def test_less_usual_victims_open(kind, opened, photos, tmp_path):
     victim = toys.Tint().half() if kind == "half" else Wrapped()
     if kind == "quantised":
+        if torch.cuda.is_available():
+            pytest.skip("quantised layers run only on a CPU")
         victim = torch.nn.Sequential(toys.Tint(), torch.nn.Linear(3, 3, bias=False))
         torch.nn.init.eye_(victim[1].weight)
         victim = torch.ao.quantization.quantize_dynamic(victim)

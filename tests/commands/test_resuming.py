@@ -113,7 +113,7 @@ def on_two_nodes(argv, stop="never"):
     from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(find_free_network_port())}
-    argv = [*argv, "-c", "trainer/ddp", "--trainer.num_nodes=2"]
+    argv = [*argv, "-c", "trainer/ddp", "--trainer.num_nodes=2", "--trainer.accelerator=cpu"]
     nodes = [launch(argv, stop, NODE_RANK=str(rank), **meeting) for rank in range(2)]
     try:
         printed = [node.communicate(timeout=300)[0] for node in nodes]

@@ -214,7 +214,7 @@ def test_unlabelled_images_give_only_the_rates_that_need_no_labels(images, cgnc,
         ({"model.labels": "predicted"}, "only affects"),
         ({"model.attack": "blindside.attacks.Noise"}, "does not use --model.generator"),
         ({"data.root": "no/such/folder"}, "no/such/folder"),
-        ({"trainer.limit_test_batches": 1}, "--data.test_limit"),
+        ({"trainer.limit_test_batches": 2}, "--data.test_limit"),
         ({"ckpt_path": "last.ckpt"}, "ckpt_path"),
         ({"trainer.precision": "bf16-true"}, "use bf16-mixed"),
     ],
@@ -231,6 +231,7 @@ def test_a_prime_number_of_images_gives_the_same_predictions_on_two_processes(im
         "model.victims": [victim],
         "data.test_limit": 23,
         "model.eps": "64/255",
+        "trainer.accelerator": "cpu",
     }
     main(toys.arguments("test", "attacks/generator", images, tmp_path / "one", options))
     argv = toys.arguments(

@@ -34,7 +34,7 @@ UNLABELLED = Goal(torch.full((3,), -1))
         ("gap", {"model.targets": None}, None),
         ("cd-ap", {"model.targets": "red"}, (2,)),
         ("cd-ap", {"model.targets": None}, None),
-        ("ttp", {"model.targets": 1}, (1,)),
+        ("ttp", {"model.targets": 1, "trainer.max_epochs": 8}, (1,)),
         ("c-gsp", STEADY, (0, 1, 2)),
     ],
 )

@@ -30,6 +30,7 @@ def test_views_differentiated_in_turn_train_the_same_generator(images, victim, t
     options = toys.TINY_CGNC | {"model.surrogate": victim, "model.network.condition": "one-hot"}
     options |= {"model.optimizer": {"class_path": "torch.optim.SGD", "init_args": {"lr": 0.1}}}
     options |= {"trainer.max_steps": 2, "trainer.accumulate_grad_batches": 2}
+    options["trainer.accelerator"] = "cpu"  # a GPU convolves in TF32, which is coarser than this comparison
     ours = toys.fit("cgnc", images, tmp_path / "ours", options)
     monkeypatch.setattr("blindside.lightning_modules.generator.settled", lambda loss, *_: loss)
     plain = toys.fit("cgnc", images, tmp_path / "plain", options)

@@ -211,7 +211,7 @@ def test_two_processes_train_one_generator_on_different_targets(images, victim, 
     }
     argv = toys.arguments("fit", "recipes/cgnc", images, tmp_path / "run", options)
     command = [sys.executable, "-m", "blindside", *argv, "--trainer.devices=2", "--trainer.max_epochs=1"]
-    command += ["--data.batch_size=3"]  # in uneven shares
+    command += ["--trainer.accelerator=cpu", "--data.batch_size=3"]  # in uneven shares
     subprocess.run(command, check=True, timeout=300)
 
     first, second = ((tmp_path / f"rank{rank}").read_text().split() for rank in range(2))
