@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blindside.grids.jobs import config_options, leaves
+from blindside.grids.jobs import config_options, dotted, leaves
 from blindside.grids.planner import Plan
 from blindside.grids.reading import Scale, read_grid
 
@@ -29,13 +29,10 @@ def config_specs(path: Path) -> list[str]:
 
 
 def _specs(options: dict[str, Any]) -> set[str]:
-    options = dict(options)
+    options = dict(dotted(options))  # a grid may give a class whole, and not option by option
     if str(options.get("model")).endswith("MarginFineTuning"):
         options.setdefault("model.surrogate", MARGIN_SURROGATE)
     if network := options.get("model.network"):
-        if isinstance(network, dict):  # given whole, and not option by option
-            options |= {f"model.network.{key}": one for key, one in network.get("init_args", {}).items()}
-            network = network.get("class_path")
         condition = options.get("model.network.condition", "text" if str(network).endswith("CGNC") else None)
         if condition == "text":
             options.setdefault("model.text_encoder", TEXT_ENCODER)

@@ -137,14 +137,14 @@ def _digest(path: Path, _modified: int) -> str:
 
 @cache
 def _config(path: Path, _modified: int) -> list[tuple[str, Any]]:
-    return list(_options(read_yaml(path)))
+    return list(dotted(read_yaml(path)))
 
 
-def _options(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def dotted(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """A config's values under the names that the command line gives them."""
     for key, value in section.items():
         name = prefix if key in ("class_path", "init_args") else f"{prefix}.{key}".lstrip(".")
         if isinstance(value, dict) and "spec" not in value:
-            yield from _options(value, name)
+            yield from dotted(value, name)
         else:
             yield name, value

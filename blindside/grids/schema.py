@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 T = TypeVar("T")
 Axis = Literal["datasets", "surrogates", "attacks", "variants", "victims", "defenses", "budgets", "targets"]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 # Options of `fit` and `test` that come from the grid's own keys.
 PLANNED = {
@@ -88,7 +89,7 @@ class Model(Section):
     recipe: str | None = None
     ensemble: Several[str] = []
     fit: Settings = {}
-    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    seed: Seed | None = None
     classes: list[str] | Literal["imagenet"] | None = None
     size: int | None = None
     mean: list[float] | None = None
@@ -160,7 +161,7 @@ class Grid(Section):
     victims: Several[str] = Field(min_length=1)
     defenses: Several[str] = Field(["none"], min_length=1)
     budgets: Several[Annotated[str, AfterValidator(_budget)]] = Field(["16/255"], min_length=1)
-    seeds: Several[Annotated[int, Field(ge=0, lt=2**32, strict=True)]] = Field([0], min_length=1)
+    seeds: Several[Seed] = Field([0], min_length=1)
     targets: Targets = []
     variants: dict[str, Variant] = {}
     fit: Settings = {}

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from blindside.classes import imagenet_classes
 from blindside.errors import InputError
-from blindside.models.generators import CGNC, Targets, UNet
+from blindside.models.generators import CGNC, Targets, TextureTint, UNet
 from blindside.models.generators.cgnc import AttentionBlock, FusionStage
 from blindside.models.generators.released import read_released
 from blindside.models.generators.targets import aim, choose_targets
@@ -90,9 +90,10 @@ def test_fusion_equals_appending_constant_planes(kernel, stride, padding, size):
     assert_same_outputs_and_gradients(stage(features, code), F.relu(stage.norm(plain)), inputs)
 
 
+@pytest.mark.parametrize("make", [tiny_cgnc, lambda: UNet(4, 1), lambda: TextureTint(4, 1)])
 @given(st.integers(1, 3), st.integers(1, 41), st.integers(1, 41), st.booleans(), st.booleans())
-def test_any_size_gives_a_bounded_float32_perturbation(batch, height, width, conditional, mixed):
-    generator = (tiny_cgnc() if conditional else UNet(4, 1)).eval()
+def test_any_size_gives_a_bounded_float32_perturbation(make, batch, height, width, training, mixed):
+    generator = make().train(training)
     images = 50 * torch.rand(batch, 3, height, width)  # far out of range, to saturate the bound
     with torch.autocast("cpu", enabled=mixed), torch.no_grad():
         perturbation = generator(images, torch.zeros(batch).long(), eps=5 / 255)

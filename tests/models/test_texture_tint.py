@@ -1,22 +1,11 @@
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from blindside.models import load_generator
 from blindside.models.generators import TextureTint
 from blindside.models.generators.texture_tint import CELL, SHARPNESS
 from tests import toys
-
-
-@given(st.integers(1, 2), st.integers(1, 41), st.integers(1, 41), st.booleans(), st.booleans())
-def test_any_size_gives_a_bounded_float32_perturbation(batch, height, width, training, mixed):
-    generator, images = TextureTint(4, 1).train(training), torch.rand(batch, 3, height, width)
-    with torch.autocast("cpu", enabled=mixed), torch.no_grad():
-        perturbation = generator(images, eps=5 / 255)
-    assert (perturbation.shape, perturbation.dtype) == (images.shape, torch.float32)
-    assert 2 / 255 < perturbation.abs().max() <= 5 / 255 + 1e-7
 
 
 @pytest.mark.parametrize("factor", [0.1, 100])

@@ -104,4 +104,5 @@ def _picker(contest: Contest) -> dict[str, object]:
 
 
 def _name(cell: Cell) -> str:
-    return cell.attack + ", targeted" * cell.targeted + f" {WHITE_BOX}white-box" * cell.white_box
+    unsaid = cell.targeted and "targeted" not in cell.attack.lower()
+    return cell.attack + ", targeted" * unsaid + f" {WHITE_BOX}white-box" * cell.white_box
