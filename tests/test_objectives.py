@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from blindside.errors import InputError
-from blindside.models import Classifier
+from blindside.models import Classifier, Preprocessing
 from blindside.models.ensemble import Ensemble
 from blindside.models.margin import MarginHead, MarginNetwork
 from blindside.objectives import (
@@ -16,6 +16,7 @@ from blindside.objectives import (
     Goal,
     Logit,
     Rescaled,
+    Softened,
 )
 from blindside.objectives.logits import cross_entropy
 from tests import toys
@@ -113,3 +114,22 @@ def test_rescaling_moves_the_clean_image_with_its_copies_and_draws_anew():
     assert len({*logit(copies).tolist(), *logit(copies).tolist()}) == 8
     still, plain = (one.bind(model, clean, GOAL)(copies) for one in (Rescaled(Logit(), 1), Logit()))
     assert torch.equal(still, plain)
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_softening_keeps_the_loss_and_gives_each_relu_a_sigmoid_slope(inplace):
+    layers = torch.nn.Sequential(torch.nn.ReLU(inplace), toys.Tint(1))
+    model = Classifier(layers, Preprocessing(mean=(0.5,) * 3)).freeze()
+    images = (toys.random_images() * torch.tensor([1, 0.6]).view(2, 1, 1, 1)).requires_grad_()
+
+    def run(objective):
+        losses = objective.bind(model, images, GOAL)(images)
+        return losses, torch.autograd.grad(losses.sum(), images)[0]
+
+    (loss, soft), (plain, hard) = run(Softened(Logit(), 0.5)), run(Logit())
+    assert torch.equal(loss, plain)
+    inputs = images.detach() - 0.5
+    scale = 0.5 * inputs.square().mean((1, 2, 3), keepdim=True).sqrt()
+    torch.testing.assert_close(soft, hard.amax((2, 3), keepdim=True) * (inputs / scale).sigmoid())
+    assert torch.equal(run(Softened(Logit(), 0))[1], hard)
+    assert not torch.allclose(soft, hard)

@@ -13,8 +13,7 @@ from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
 from blindside.models import Classifier, Model, load_classifier
 from blindside.models.ensemble import Ensemble
-from blindside.models.features import default_layer
-from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective
+from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective, Softened
 
 
 def dim(objective: Objective, random_start: bool = False) -> Attack:
@@ -28,7 +27,7 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
     def against(method: str, attack: Attack, model: Classifier, labels: Labels = "dataset") -> Attacker:
         return _called(method, from_attack(attack, model, data, None, labels))
 
-    fitted = {name: load_classifier(files[name], fold=True) for name in {"clip", *plan.classifiers}}
+    fitted = {name: load_classifier(files[name], fold=True) for name in {"clip", "scratch", plan.guide}}
     # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
     labels: Labels = "predicted" if plan.zero_shot else "dataset"
     yield against("DIM on CLIP", dim(CrossEntropy()), fitted["clip"], labels)
@@ -36,16 +35,16 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
 
     size = max(plan.surrogate_size, min(plan.image_size, 224))
     imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size), fold=True)
-    for depth, layer in {"early": default_layer(imagenet, 2), "late": default_layer(imagenet, 3)}.items():
-        yield against(f"DIM on {depth} ImageNet features", dim(FeatureSimilarity(layer), True), imagenet)
+    for depth, features in {"early": FeatureSimilarity(stage=2), "late": FeatureSimilarity(stage=3)}.items():
+        yield against(f"DIM on {depth} ImageNet features", dim(features, random_start=True), imagenet)
     if imagenet.classes == imagenet_classes() and _covers(imagenet, data):
         yield against("DIM on ImageNet classes", dim(CrossEntropy()), imagenet)
     if "untargeted" in files:
         yield _called("Untargeted generator", from_generator(files["untargeted"], None, data, None))
 
     targets = [f"index:{target}" for target in plan.targets]
-    both = Ensemble([fitted[name] for name in plan.classifiers]).freeze()
-    yield _called("DIM on both", from_attack(dim(Balanced(Logit())), both, data, list(targets), "dataset"))
+    both, logit = Ensemble([fitted[plan.guide], fitted["scratch"]]).freeze(), Balanced(Logit(), [1, 0.5])
+    yield _called("DIM on both", from_attack(dim(Softened(logit)), both, data, list(targets), "dataset"))
     if "targeted" in files:
         yield _called("Targeted generator", from_generator(files["targeted"], None, data, None))
 

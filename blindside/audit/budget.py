@@ -8,7 +8,15 @@ import torch
 from torch import Tensor
 
 # Of the time that is left when a stage begins, in proportion to those that follow it.
-SHARES = {"clip": 12, "pretrained": 5, "scratch": 12, "untargeted": 13, "targeted": 8, "scoring": 50}
+SHARES = {
+    "clip": 10,
+    "scratch": 10,
+    "pretrained": 4,
+    "untargeted": 12,
+    "robust": 6,
+    "targeted": 8,
+    "scoring": 50,
+}
 WRAP_UP = 8  # seconds, for the result files and the report
 FEWEST_STEPS = 30  # a generator that cannot have these is not trained
 # Roughly, in forward passes of CLIP: one image in a generator's training; under all the untargeted attacks;
@@ -30,10 +38,10 @@ class Clock:
     def left(self) -> float:
         return self.budget - WRAP_UP - self.spent
 
-    def share(self, stage: str) -> float:
-        """The seconds for a stage that begins now."""
-        later = list(SHARES.values())[list(SHARES).index(stage) :]
-        return max(self.left, 0) * later[0] / sum(later)
+    def share(self, stage: str, beginning: str | None = None) -> float:
+        """The seconds for a stage, if it or the earlier stage `beginning` begins now."""
+        later = list(SHARES.values())[list(SHARES).index(beginning or stage) :]
+        return max(self.left, 0) * SHARES[stage] / sum(later)
 
 
 @dataclass(frozen=True)

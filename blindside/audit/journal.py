@@ -32,9 +32,9 @@ class Plan:
     batch_size: int
 
     @property
-    def classifiers(self) -> tuple[str, str]:
-        """The stages that targeted attacks use. From very few images, only CLIP knows the classes."""
-        return "clip" if self.zero_shot else "pretrained", "scratch"
+    def guide(self) -> str:
+        """The stage that leads targeted attacks. From very few images, only CLIP knows the classes."""
+        return "clip" if self.zero_shot else "robust"
 
 
 @dataclass

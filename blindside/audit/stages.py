@@ -1,4 +1,4 @@
-"""The attacker's training: three surrogates and two generators, each a `blindside fit` in its own folder."""
+"""The attacker's training: four surrogates and two generators, each a `blindside fit` in its own folder."""
 
 import json
 import math
@@ -28,12 +28,12 @@ class Stage:
 
 STAGES = {
     "clip": Stage("Tuning CLIP", "gentle-margin", 16, epochs=8),
-    "pretrained": Stage("Tuning an ImageNet network", "pretrained-surrogate", 32, epochs=5),
     "scratch": Stage("Training a network from scratch", "scratch-surrogate", 32, epochs=60),
+    "pretrained": Stage("Tuning an ImageNet network", "pretrained-surrogate", 32, epochs=5),
     "untargeted": Stage("Training the untargeted generator", "blindside-untargeted", 8, epochs=30),
+    "robust": Stage("Tuning an ImageNet network adversarially", "robust-surrogate", 32, epochs=5),
     "targeted": Stage("Training the targeted generator", "blindside-targeted", 8, epochs=60),
 }
-GENERATORS = ("untargeted", "targeted")
 
 
 def train(journal: Journal, clock: Clock, out: Path, wandb: str | None) -> dict[str, str]:
@@ -64,12 +64,29 @@ def _allot(name: str, journal: Journal, clock: Clock, out: Path) -> int:
         plan, seconds = journal.plan, clock.share(name) - START_UP
         if name == "clip":  # its head starts from a pass over the images
             seconds -= plan.fitted_images * (plan.pace.decode + plan.pace.clip)
-        skipped = name in GENERATORS and not plan.pace.trains_generator(seconds, STAGES[name].batch_size)
+        skipped = not _worthwhile(name, journal, clock)
         journal.allotted[name], journal.spent = 0 if skipped else max(round(seconds), 2), clock.spent
-        if skipped:
+        if skipped and name in ("untargeted", "targeted"):
             journal.notes.append(f"There was no time to train the {name} generator.")
         journal.save(out)
     return journal.allotted[name]
+
+
+def _worthwhile(name: str, journal: Journal, clock: Clock) -> bool:
+    def has_time(generator: str) -> bool:
+        seconds = clock.share(generator, beginning=name) - START_UP
+        return journal.plan.pace.trains_generator(seconds, STAGES[generator].batch_size)
+
+    match name:
+        case "pretrained":  # nothing else uses it
+            return has_time("untargeted")
+        case "untargeted":
+            return journal.allotted["pretrained"] > 0 and has_time(name)
+        case "robust":
+            return journal.plan.guide == name
+        case "targeted":
+            return has_time(name)
+    return True
 
 
 def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, Any]:
@@ -85,7 +102,7 @@ def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, An
     }
     if name == "clip":
         return options | {"model.surrogate": plan.surrogates.clip}
-    if name == "pretrained":
+    if name in ("pretrained", "robust"):
         return options | {"model.architecture": plan.surrogates.imagenet}
     if name == "scratch":
         # Another seed, or it would start from the same weights as a victim from `fit` with the defaults.
@@ -93,14 +110,15 @@ def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, An
         return options | {"model.architecture": plan.surrogates.scratch, "seed_everything": seed}
     options |= {
         "data.image_size": min(plan.image_size, plan.surrogate_size),
-        "model.surrogate": [files["pretrained"], files["scratch"]],
         "model.eps": settings["eps"],
     }
-    if name == "targeted":
-        options["model.surrogate"] = [files[stage] for stage in plan.classifiers]
-        options["model.targets"] = [f"index:{target}" for target in plan.targets]
-        options["model.network.embedding_dim"] = len(plan.targets)
-    return options
+    if name == "untargeted":
+        return options | {"model.surrogate": [files["pretrained"], files["scratch"]]}
+    return options | {
+        "model.surrogate": files[plan.guide],
+        "model.targets": [f"index:{target}" for target in plan.targets],
+        "model.network.embedding_dim": len(plan.targets),
+    }
 
 
 def _limits(stage: Stage, images: int, seconds: int) -> dict[str, Any]:

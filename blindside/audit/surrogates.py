@@ -43,7 +43,7 @@ def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates
     new_classifier(wanted.scratch, victim.classes, size)
     imagenet = load_classifier(wanted.imagenet)
     default_layer(imagenet, 2)
-    new_classifier(wanted.imagenet, victim.classes, size)
+    new_classifier(wanted.imagenet, victim.classes, size)  # not every SPEC that loads can be tuned
     clip = load_clip(wanted.clip, size)
     # CLIP's position embedding is resized with its input, and its hash changes with it.
     same = {"imagenet": imagenet.hash == victim.hash, "clip": wanted.clip == victim.spec}

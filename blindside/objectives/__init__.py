@@ -5,6 +5,7 @@ from blindside.objectives.base import Goal, Loss, Objective
 from blindside.objectives.features import FeatureDecay, FeatureSimilarity
 from blindside.objectives.logits import CrossEntropy, Logit
 from blindside.objectives.rescaled import Rescaled
+from blindside.objectives.softened import Softened
 
 __all__ = [
     "Balanced",
@@ -16,4 +17,5 @@ __all__ = [
     "Loss",
     "Objective",
     "Rescaled",
+    "Softened",
 ]

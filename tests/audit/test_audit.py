@@ -81,7 +81,7 @@ def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command,
     assert not list(out.rglob("last.ckpt"))
 
     logged = [launch for folder in (*stages.STAGES, ".") for launch in launches(out / folder)]
-    assert (len(logged), len({launch.run.run_group for launch in logged})) == (6, 1)
+    assert (len(logged), len({launch.run.run_group for launch in logged})) == (7, 1)
     assert len(logged[-1].table("results")) == len(rows)
     assert "never queries the victim" in logged[-1].file("report").read_text()
 
@@ -183,6 +183,7 @@ def test_spent_minutes_skip_the_generators_and_end_the_scoring(command, photos, 
     assert {row["attack"] for row in rows} == {"dim", "noise", "pgd", "worst-case"}
     assert {row["images"] for row in rows} == {"2"}
     assert "no time to train the targeted generator" in (out / "report.html").read_text()
+    assert not (out / "pretrained").exists()
     options = {"data.split_file": out / "split.json", "data.test_limit": 2}
     toys.score("noise", photos, tmp_path / "test", [victim], options | {"model.min_clean_accuracy": 0})
     assert [one["image"] for one in answers(tmp_path / "test")[0]] == [

@@ -126,12 +126,12 @@ def test_grids_share_their_stages():
     assert len(fits("cgnc-table5") & fits("cgnc-table11")) == 2 * (1 + 8)
 
 
-@pytest.mark.parametrize("name", ["blindside-untargeted", "blindside-targeted"])
-def test_the_seeds_share_surrogates_and_tuning_shares_no_victim_or_scored_image(name):
+@pytest.mark.parametrize(("name", "ours"), [("blindside-untargeted", 2), ("blindside-targeted", 1)])
+def test_the_seeds_share_surrogates_and_tuning_shares_no_victim_or_scored_image(name, ours):
     final, tuning = planned(name), planned(f"{name}-ablation")
     generators = {test.job.settings["model.generator"].name: test.job for (test,) in final.tests.values()}
     surrogates = {job.name for test in generators.values() for job in test.parents[0].parents}
-    assert (len(generators), len(surrogates)) == (2 * 3, 1 + 2)
+    assert (len(generators), len(surrogates)) == (2 * 3, 1 + ours)
     assert not set(final.victims) & set(tuning.victims)
     splits = [{job.settings.get("data.test_split") for job in plan.jobs} for plan in (final, tuning)]
     assert splits == [{None, "val"}, {None, "train"}]

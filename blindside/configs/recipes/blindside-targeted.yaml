@@ -1,6 +1,6 @@
-# Our targeted recipe, for eight targets. Give it recipes/pretrained-surrogate's and recipes/scratch-surrogate's
-# files, or any other surrogates that know the targets.
-# These are recipes/small/blindside-targeted's settings at 224 px, with a lower rate for a run 50 times as long.
+# Our targeted recipe, for eight targets. Give it recipes/robust-surrogate's file, or any other surrogates
+# that know the targets.
+# These are recipes/small/blindside-targeted's settings at 224 px, with a lower rate for a far longer run.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:
@@ -9,9 +9,12 @@ model:
       init_args: {tint: 2, embedding_dim: 64}
     targets: standard
     objective:
-      class_path: blindside.objectives.Balanced
+      class_path: blindside.objectives.Softened
       init_args:
-        objective: {class_path: blindside.objectives.Logit}
+        objective:
+          class_path: blindside.objectives.Balanced
+          init_args:
+            objective: {class_path: blindside.objectives.Logit}
     optimizer:
       class_path: blindside.optimizers.OrthogonalAdam
       init_args: {lr: 2.0e-3}

@@ -1,4 +1,4 @@
-# The first surrogate of Blindside's recipes: an ImageNet model, tuned briefly so that it keeps its features.
+# The first surrogate of recipes/blindside-untargeted: an ImageNet model, tuned briefly to keep its features.
 model:
   class_path: blindside.lightning_modules.VictimTraining
   init_args:

@@ -1,4 +1,4 @@
-# The second surrogate of Blindside's recipes. It learns what victims trained from scratch learn.
+# The second surrogate of recipes/blindside-untargeted. It learns what victims trained from scratch learn.
 seed_everything: 1  # or it would start from the very weights that recipes/victim starts from
 model:
   class_path: blindside.lightning_modules.VictimTraining

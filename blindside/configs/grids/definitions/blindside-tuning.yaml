@@ -23,4 +23,4 @@ define:
     RegNetY-200MF:
       recipe: small/victim
       fit: {<<: *tuning, model.architecture: "timm:regnety_002", trainer.max_epochs: 14}
-notes: Each generator trains for one minute.
+notes: Each generator trains for six minutes.

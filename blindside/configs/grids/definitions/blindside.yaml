@@ -29,15 +29,10 @@ define:
       seed: 0
       fit: {trainer.max_epochs: -1, trainer.max_time: "00:00:14:00"}
     ResNet-50:
-      recipe: small/victim
+      recipe: small/pretrained-surrogate
       seed: 0
-      fit:
-        model.architecture: timm:resnet50.tv_in1k
-        model.optimizer.lr: 0.01
-        data.train_split: test
-        data.batch_size: 32
-        trainer.max_epochs: -1
-        trainer.max_time: "00:00:14:00"
+      fit: {model.architecture: "timm:resnet50.tv_in1k", trainer.max_epochs: -1, trainer.max_time: "00:00:05:00"}
+    Robust: {recipe: small/robust-surrogate, seed: 0}
     Pretrained: {recipe: small/pretrained-surrogate, seed: 0}
     Scratch:
       recipe: small/scratch-surrogate
@@ -51,8 +46,8 @@ define:
       fit: {trainer.max_steps: -1, trainer.max_time: "00:00:06:00"}
     Blindside, targeted:
       recipe: small/blindside-targeted
-      surrogate: Both kinds
-      fit: {trainer.max_steps: -1, trainer.max_time: "00:00:06:00"}
+      surrogate: Robust
+      fit: {trainer.max_steps: -1, trainer.max_time: "00:00:15:00"}
     MF-CLIP:
       recipe: small/mfclip-generator
       surrogate: Margin-tuned CLIP
@@ -60,7 +55,7 @@ define:
     CGNC:
       recipe: small/cgnc
       surrogate: ResNet-50
-      fit: {trainer.max_epochs: -1, trainer.max_time: "00:00:06:00"}
+      fit: {trainer.max_epochs: -1, trainer.max_time: "00:00:15:00"}
 notes: >-
   Small-scale evidence. The clock ends the attackers' stages, so run one job on each core, and expect other figures
   on another machine.

@@ -7,9 +7,12 @@ model:
       init_args: {tint: 2, embedding_dim: 64}
     targets: standard
     objective:
-      class_path: blindside.objectives.Balanced
+      class_path: blindside.objectives.Softened
       init_args:
-        objective: {class_path: blindside.objectives.Logit}
+        objective:
+          class_path: blindside.objectives.Balanced
+          init_args:
+            objective: {class_path: blindside.objectives.Logit}
     optimizer:
       class_path: blindside.optimizers.OrthogonalAdam
       init_args: {lr: 1.0e-2}
@@ -22,4 +25,4 @@ data:
   val_limit: 128
 trainer:
   max_epochs: -1
-  max_steps: 2000
+  max_steps: 6000

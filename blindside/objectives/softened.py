@@ -1,0 +1,74 @@
+"""An objective whose gradient passes smoothly through the surrogate's ReLUs."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from blindside.errors import InputError
+from blindside.models import Classifier
+from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.logits import CrossEntropy
+
+
+class Softened(Objective):
+    """The same loss, but each ReLU has a sigmoid for its slope, so a unit that is nearly on gives a gradient.
+
+    The true gradient only strengthens the features that an image already has, and a target needs new ones.
+    A surrogate without ReLUs, such as a transformer, is left as it is.
+
+    Args:
+        objective: The loss; cross-entropy by default.
+        softness: The sigmoid's scale, as a share of the root mean square of that layer's input for the image.
+            0 gives the true gradient.
+    """
+
+    def __init__(self, objective: Objective | None = None, softness: float = 0.3) -> None:
+        if not 0 <= softness < math.inf:
+            raise InputError(f"softness must be 0 or more; got {softness}")
+        self.objective, self.softness = objective or CrossEntropy(), softness
+        self.uses_labels = self.objective.uses_labels
+
+    def check(self, model: Classifier, targeted: bool) -> None:
+        self.objective.check(model, targeted)
+
+    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
+        plain = self.objective.bind(model, clean, goal)
+
+        def loss(adversarial: Tensor) -> Tensor:
+            with _SoftReLUs(self.softness):
+                return plain(adversarial)
+
+        return loss if self.softness else plain
+
+
+class _SoftReLUs(TorchFunctionMode):
+    def __init__(self, softness: float) -> None:
+        self.softness = softness
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is F.relu and args[0].requires_grad:
+            return _SoftReLU.apply(args[0], kwargs.get("inplace", False), self.softness)
+        return func(*args, **kwargs)
+
+
+class _SoftReLU(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, inplace: bool, softness: float) -> Tensor:
+        power = features.float().square().mean(tuple(range(1, features.dim())), keepdim=True)
+        sharpness = (softness**2 * power + 1e-8).rsqrt().to(features.dtype)
+        ctx.save_for_backward((features * sharpness).sigmoid_())
+        if inplace:
+            ctx.mark_dirty(features)
+        return F.relu(features, inplace)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient * ctx.saved_tensors[0], None, None
