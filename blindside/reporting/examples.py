@@ -1,6 +1,7 @@
 """A picture of clean images, their perturbations and the adversarial images."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from blindside.records import Examples
@@ -8,15 +9,19 @@ from blindside.records import Examples
 CELL, GAP, CAPTION = 160, 4, 22
 
 
+def stretched(clean: NDArray[np.uint8], adversarial: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The perturbation over the full range, with grey for no change."""
+    change = adversarial.astype(np.int16) - clean
+    return np.round(127.5 + 127.5 * change / max(np.abs(change).max(), 1)).astype(np.uint8)
+
+
 def draw_examples(examples: Examples) -> Image.Image:
-    """Three captioned rows. The perturbation is stretched to the full range, with grey for no change."""
+    """Three captioned rows."""
     change = examples.adversarial.astype(np.int16) - examples.clean
     largest = int(np.abs(change).max())
     rows = {
         "clean": examples.clean,
-        f"perturbation, up to {largest}/255": np.round(127.5 + 127.5 * change / max(largest, 1)).astype(
-            np.uint8
-        ),
+        f"perturbation, up to {largest}/255": stretched(examples.clean, examples.adversarial),
         "adversarial": examples.adversarial,
     }
     picture = Image.new("RGB", (GAP + len(change) * (CELL + GAP), 3 * (CAPTION + CELL) + GAP), "white")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from blindside.reporting.naming import MODEL_FILES
 from blindside.reporting.rates import grouped
 from blindside.reporting.runs import NOISE, Row, Run
 
@@ -21,7 +22,7 @@ class Images:
 
 @dataclass(frozen=True)
 class Victim:
-    spec: str  # empty for a weight file, which is the same model wherever it lies
+    spec: str  # empty for a weight file or an export, which is the same model wherever it lies
     hash: str
     normalization: str
     options: Traits
@@ -83,7 +84,8 @@ def _measurement(row: Row) -> tuple[object, ...]:
 
 def _identity(row: Row) -> Identity:
     model = row.run.config["model"]
-    spec = "" if row["victim"].endswith(".safetensors") and "@" not in row["victim"] else row["victim"]
+    whole = MODEL_FILES if row["victim_code"] else ".safetensors"  # an export's graph is in its code
+    spec = "" if row["victim"].endswith(whole) and "@" not in row["victim"] else row["victim"]
     attack = Attack(NOISE)
     if row["attack"] != NOISE:
         settings = dict(_flatten(model.get("attack"), "attack"))

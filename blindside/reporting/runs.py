@@ -19,7 +19,7 @@ import yaml
 from blindside.errors import InputError, first_line
 from blindside.records import IDENTITY, Counts, Predictions
 
-NOISE, WORST_CASE = "noise", "worst-case"
+NOISE = "noise"
 REQUIRED = (*IDENTITY, "images", "split", "split_fingerprint", "victim_hash")
 COSTS = ("seconds", "surrogate_passes", "peak_memory_mb", "psnr", "ssim")
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times faster, where PyYAML has it

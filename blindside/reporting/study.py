@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from blindside.records import WORST_CASE
 from blindside.reporting.identity import Attack, Identity, Images, Victim, identify
 from blindside.reporting.inputs import Inputs
 from blindside.reporting.naming import short_name, tell_apart
 from blindside.reporting.rates import Estimate, Sample, estimate, grouped
-from blindside.reporting.runs import NOISE, WORST_CASE, Row
+from blindside.reporting.runs import NOISE, Row
 
 USUAL_EPS = 16
 

@@ -277,6 +277,13 @@ def test_parquet_labels_may_be_text(tree):
     assert tree.labels("pets")["Bengal"] == (1, "bengal")
 
 
+def test_parquet_without_an_image_column_says_so(tree):
+    names = padded([], 37)
+    pq.write_table(pa.table({"img": names, "label": names}), tree.path("data/train-0-of-1.parquet"))
+    with pytest.raises(InputError, match="no column called `image`: it has img, label"):
+        tree.labels("pets")
+
+
 def test_eurosat_is_rgb_only(tree):
     tree.images("a/eurosat/2750/SeaLake/s.jpg", "a/eurosat/2750/Forest/f.jpg", "b/EuroSAT_MS/Forest/f.tif")
     assert tree.labels("eurosat", "a") == {"f": (1, "Forest"), "s": (9, "Sea or Lake")}

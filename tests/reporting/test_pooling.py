@@ -18,6 +18,15 @@ def test_runs_that_differ_only_in_seed_are_pooled(tmp_path):
     assert pooled(tmp_path, {}, {"seed": 1}) == [2]
 
 
+@pytest.mark.parametrize(("codes", "expected"), [("aa", [2]), ("ab", [1, 1])])
+def test_an_export_is_one_victim_wherever_it_lies(tmp_path, codes, expected):
+    first, second = (
+        {"victim": f"{seed}/model.pt2", "victim_hash": "same", "victim_code": code, "seed": seed}
+        for seed, code in enumerate(codes)
+    )
+    assert pooled(tmp_path, first, second) == expected
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -36,6 +36,8 @@ class Rows:
             )
         for shard in self.shards:
             with reading(shard, "Hugging Face parquet"), ParquetFile(shard) as file:
+                if "image" not in (names := file.schema_arrow.names):
+                    raise InputError(f"{shard} has no column called `image`: it has {', '.join(names)}")
                 columns = ["image.path", "image_id", *(["label"] if self.classes else [])]
                 count = 0
                 for group in range(file.num_row_groups):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import astuple
 
-from blindside.records import RATES
+from blindside.records import RATES, WORST_CASE
 from blindside.reporting.charts import COLOURS, GREY, RED, Chart, Series
 from blindside.reporting.content import WHITE_BOX, Entry, Figure, Label, Section, Table, Value
 from blindside.reporting.naming import count
 from blindside.reporting.rates import MEANINGS, Sample, applies, estimate, grouped, title
-from blindside.reporting.runs import NOISE, WORST_CASE
+from blindside.reporting.runs import NOISE
 from blindside.reporting.study import Cell, Scene, Study, headline
 
 MOST_BARS = 64  # beyond this, the table is easier to read than the chart

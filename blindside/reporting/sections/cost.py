@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from statistics import fmean
 
+from blindside.records import WORST_CASE
 from blindside.reporting.charts import Chart, Series
 from blindside.reporting.content import WHITE_BOX, Entry, Fine, Label, Section, Table
 from blindside.reporting.rates import grouped, title
-from blindside.reporting.runs import NOISE, WORST_CASE, Row, Run
+from blindside.reporting.runs import NOISE, Row, Run
 from blindside.reporting.study import Scene, Study, headline
 
 HEADER = [
@@ -118,7 +119,8 @@ def _lineage(weights: set[str], fits: Mapping[str, Run]) -> set[Run]:
 def _is_complete(fit: Run, fits: Mapping[str, Run]) -> bool:
     """Whether the fit was timed, and each weight file that it started from has a fit among the inputs."""
     options = fit.config["model"].get("init_args") or {}
-    files = sum(_is_fitted(str(options.get(role))) for role in ("surrogate", "generator"))
+    given = [options.get(role) for role in ("surrogate", "generator")]
+    files = sum(_is_fitted(str(spec)) for one in given for spec in (one if isinstance(one, list) else [one]))
     return fit.facts.seconds is not None and sum(parent in fits for parent in fit.facts.parents) >= files
 
 

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from blindside.records import WORST_CASE
 from blindside.reporting.content import Example, Gallery, Prediction, Section
+from blindside.reporting.examples import stretched
 from blindside.reporting.rates import grouped
-from blindside.reporting.runs import NOISE, WORST_CASE, Row, reading
+from blindside.reporting.runs import NOISE, Row, reading
 from blindside.reporting.study import Cell, Scene, Study, headline
 
 # These keep the page small enough to send by mail.
@@ -64,7 +66,7 @@ def _from_arrays(scene: Scene, row: Row, cells: dict[Row, Cell]) -> Gallery | No
                 *scene.files[int(indices[at])],
                 [
                     _picture(pixels)
-                    for pixels in (clean[at], _stretched(clean[at], adversarial[at]), adversarial[at])
+                    for pixels in (clean[at], stretched(clean[at], adversarial[at]), adversarial[at])
                 ],
                 [_prediction(one, cells[one], indices[at], names) for one in scored],
             )
@@ -109,11 +111,6 @@ def _prediction(row: Row, cell: Cell, index: int, names: dict[int, str]) -> Pred
     return Prediction(
         victim, names.get(before, f"class {before}"), names.get(after, f"class {after}"), fooled
     )
-
-
-def _stretched(clean: NDArray[np.uint8], adversarial: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    change = adversarial.astype(np.int16) - clean
-    return np.round(127.5 + 127.5 * change / max(np.abs(change).max(), 1)).astype(np.uint8)
 
 
 def _picture(pixels: NDArray[np.uint8]) -> str:

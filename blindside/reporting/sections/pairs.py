@@ -104,5 +104,5 @@ def _picker(contest: Contest) -> dict[str, object]:
 
 
 def _name(cell: Cell) -> str:
-    unsaid = cell.targeted and "targeted" not in cell.attack.lower()
+    unsaid = cell.targeted and "targeted" not in cell.attack.lower().replace("untargeted", "")
     return cell.attack + ", targeted" * unsaid + f" {WHITE_BOX}white-box" * cell.white_box

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from blindside.records import WORST_CASE
 from blindside.reporting.content import Entry, Section, Table
 from blindside.reporting.rates import grouped
-from blindside.reporting.runs import NOISE, WORST_CASE
+from blindside.reporting.runs import NOISE
 from blindside.reporting.sections.cost import duration
 from blindside.reporting.study import Study
 

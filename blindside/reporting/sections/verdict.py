@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from blindside.records import WORST_CASE
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 from blindside.reporting.inputs import Audit
 from blindside.reporting.intervals import meets
 from blindside.reporting.naming import count
 from blindside.reporting.rates import MEANINGS, TITLES, Estimate, Sample, applies, estimate, grouped, title
-from blindside.reporting.runs import NOISE, WORST_CASE
+from blindside.reporting.runs import NOISE
 from blindside.reporting.sections.pairs import difference
 from blindside.reporting.study import Cell, Scene, Study, headline, strongest
 
