@@ -13,7 +13,7 @@ torch.set_num_threads(1)  # the networks are too small to share out
 
 
 def pytest_addoption(parser):
-    parser.addoption("--accelerator", default="cpu", help="where `fit` and `test` run: cpu or cuda")
+    parser.addoption("--accelerator", choices=("cpu", "cuda"), default="cpu", help="for `fit` and `test`")
 
 
 def pytest_configure(config):

@@ -116,10 +116,16 @@ def test_rescaling_moves_the_clean_image_with_its_copies_and_draws_anew():
     assert torch.equal(still, plain)
 
 
-@pytest.mark.parametrize("inplace", [False, True])
-def test_softening_keeps_the_loss_and_gives_each_relu_a_sigmoid_slope(inplace):
-    layers = torch.nn.Sequential(torch.nn.ReLU(inplace), toys.Tint(1))
-    model = Classifier(layers, Preprocessing(mean=(0.5,) * 3)).freeze()
+@pytest.mark.parametrize(
+    "relu",
+    [torch.nn.ReLU(), torch.nn.ReLU(True), torch.relu, torch.Tensor.relu_, torch.ops.aten.relu.default],
+)
+def test_softening_keeps_the_loss_and_gives_each_relu_a_sigmoid_slope(relu):
+    class Rectified(toys.Tint):
+        def forward(self, images):
+            return super().forward(relu(images))
+
+    model = Classifier(Rectified(1), Preprocessing(mean=(0.5,) * 3)).freeze()
     images = (toys.random_images() * torch.tensor([1, 0.6]).view(2, 1, 1, 1)).requires_grad_()
 
     def run(objective):

@@ -29,7 +29,8 @@ def config_specs(path: Path) -> list[str]:
 
 
 def _specs(options: dict[str, Any]) -> set[str]:
-    options = dict(dotted(options))  # a grid may give a class whole, and not option by option
+    # A grid may give a class whole, and not option by option. That overrides its recipe's options.
+    options = options | dict(dotted({key: one for key, one in options.items() if isinstance(one, dict)}))
     if str(options.get("model")).endswith("MarginFineTuning"):
         options.setdefault("model.surrogate", MARGIN_SURROGATE)
     if network := options.get("model.network"):

@@ -14,12 +14,18 @@ from blindside.models import Classifier
 from blindside.objectives.base import Goal, Loss, Objective
 from blindside.objectives.logits import CrossEntropy
 
+# Each spelling, and whether it works in place. An exported graph calls aten's.
+RELUS: dict[Callable[..., Any], bool] = {
+    **dict.fromkeys([F.relu, torch.relu, Tensor.relu, torch.ops.aten.relu.default], False),
+    **dict.fromkeys([torch.relu_, Tensor.relu_, torch.ops.aten.relu_.default], True),
+}
+
 
 class Softened(Objective):
     """The same loss, but each ReLU has a sigmoid for its slope, so a unit that is nearly on gives a gradient.
 
     The true gradient only strengthens the features that an image already has, and a target needs new ones.
-    A surrogate without ReLUs, such as a transformer, is left as it is.
+    Other activations, such as GELU and ReLU6, are left as they are.
 
     Args:
         objective: The loss; cross-entropy by default.
@@ -54,8 +60,8 @@ class _SoftReLUs(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func is F.relu and args[0].requires_grad:
-            return _SoftReLU.apply(args[0], kwargs.get("inplace", False), self.softness)
+        if func in RELUS and args and args[0].requires_grad:
+            return _SoftReLU.apply(args[0], kwargs.get("inplace", RELUS[func]), self.softness)
         return func(*args, **kwargs)
 
 

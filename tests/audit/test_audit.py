@@ -63,6 +63,8 @@ def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command,
         ("11", "100.0", "32")
     }
     assert {row["seen_by_attacker"] for row in rows} == {"0", ""}
+    aimed = {row["surrogate"] for row in rows if row["target"] and row["attack"] == "generator"}
+    assert aimed == {str(out / "robust" / "weights.safetensors")}
     assert {row["linf"] for row in rows if row["attack"] in ("dim", "pgd", "noise")} == {"16"}
     assert next(row for row in rows if row["attack"] == "pgd")["adversarial_accuracy"] == "0.0"
 
@@ -130,6 +132,7 @@ def test_an_onnx_victim_with_one_or_two_images_a_class(command, tmp_path):
     }
     page = (tmp_path / "out" / "report.html").read_text()
     assert "class names alone" in page
+    assert not (tmp_path / "out" / "robust").exists()
     assert "no white-box control" in page
     assert "<img src=blue>" not in page
 

@@ -53,8 +53,10 @@ def test_fused_adam_steps_like_the_plain_one_on_channels_last_weights():
 
 @pytest.mark.weights  # left out of the quick run with them, as compiling takes minutes
 @pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a C++ compiler")
-def test_a_compiled_run_trains_the_same_generator(images, victim, tmp_path):
+@pytest.mark.parametrize("objective", ["CrossEntropy", "Softened"])
+def test_a_compiled_run_trains_the_same_generator(objective, images, victim, tmp_path):
     options = toys.TINY_CGNC | {"model.surrogate": victim, "model.network.condition": "one-hot"}
+    options |= {"model.objective": f"blindside.objectives.{objective}"}
     options |= {"model.optimizer": {"class_path": "torch.optim.SGD", "init_args": {"lr": 0.01}}}
     options |= {"trainer.max_steps": 2, "model.network.dropout": 0, "data.val_limit": 0}
     files = [

@@ -98,7 +98,7 @@ def test_any_size_gives_a_bounded_float32_perturbation(make, batch, height, widt
     with torch.autocast("cpu", enabled=mixed), torch.no_grad():
         perturbation = generator(images, torch.zeros(batch).long(), eps=5 / 255)
     assert (perturbation.shape, perturbation.dtype) == (images.shape, torch.float32)
-    assert perturbation.abs().max() <= 5 / 255 + 1e-7
+    assert 0 < perturbation.abs().max() <= 5 / 255 + 1e-7
 
 
 @pytest.mark.parametrize(

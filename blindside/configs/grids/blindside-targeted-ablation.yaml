@@ -4,12 +4,14 @@ attacks: [Whole, Ordinary surrogate, True gradient, CGNC's network]
 targets: standard
 test: {data.test_limit: 320}
 define:
+  models:
+    Ordinary: {recipe: small/robust-surrogate, seed: 0, fit: {model.pgd_steps: 0, model.eps: null}}
   attacks:
     Whole: &whole
       recipe: small/blindside-targeted
       surrogate: Robust
       fit: &timed {trainer.max_steps: -1, trainer.max_time: "00:00:06:00"}
-    Ordinary surrogate: {<<: *whole, surrogate: Pretrained}
+    Ordinary surrogate: {<<: *whole, surrogate: Ordinary}
     True gradient: {<<: *whole, fit: {<<: *timed, model.objective.softness: 0}}
     CGNC's network:
       <<: *whole

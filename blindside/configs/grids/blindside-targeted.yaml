@@ -3,4 +3,6 @@ include: definitions/blindside
 attacks: [CGNC, "Blindside, targeted"]
 targets: standard
 test: {data.test_limit: 320}
-notes: Each recipe has up to 5 minutes for its surrogate, which the seeds share, and 15 for each generator.
+notes: >-
+  Each generator has 15 minutes, and its seeds share a surrogate. CGNC's is tuned for 5 minutes, and ours for five
+  epochs, which takes less on a core with bf16.

@@ -1,5 +1,5 @@
 # The surrogate of recipes/blindside-targeted: an ImageNet model, tuned to resist a change of one level.
-# What fools a slightly robust model transfers better (Springer et al., NeurIPS 2021).
+# What fools a slightly robust model transfers better.
 model:
   class_path: blindside.lightning_modules.VictimTraining
   init_args:
