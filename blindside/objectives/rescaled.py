@@ -7,10 +7,10 @@ from torch.nn import functional as F
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives.base import Goal, Loss, Objective
-from blindside.objectives.logits import CrossEntropy
+from blindside.objectives.wrapper import Wrapper
 
 
-class Rescaled(Objective):
+class Rescaled(Wrapper):
     """Each pass zooms and shifts each adversarial image anew, so a pattern cannot rely on one pixel grid.
 
     Its clean image moves with it, which lets a feature loss compare like with like.
@@ -23,11 +23,8 @@ class Rescaled(Objective):
     def __init__(self, objective: Objective | None = None, ratio: float = 1.25) -> None:
         if not 1 <= ratio <= 4:
             raise InputError(f"ratio must be from 1 to 4; got {ratio}")
-        self.objective, self.ratio = objective or CrossEntropy(), ratio
-        self.uses_labels = self.objective.uses_labels
-
-    def check(self, model: Classifier, targeted: bool) -> None:
-        self.objective.check(model, targeted)
+        super().__init__(objective)
+        self.ratio = ratio
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         def loss(adversarial: Tensor) -> Tensor:

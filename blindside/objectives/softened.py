@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives.base import Goal, Loss, Objective
-from blindside.objectives.logits import CrossEntropy
+from blindside.objectives.wrapper import Wrapper
 
 # Each spelling, and whether it works in place. An exported graph calls aten's.
 RELUS: dict[Callable[..., Any], bool] = {
@@ -21,7 +21,7 @@ RELUS: dict[Callable[..., Any], bool] = {
 }
 
 
-class Softened(Objective):
+class Softened(Wrapper):
     """The same loss, but each ReLU has a sigmoid for its slope, so a unit that is nearly on gives a gradient.
 
     The true gradient only strengthens the features that an image already has, and a target needs new ones.
@@ -36,11 +36,8 @@ class Softened(Objective):
     def __init__(self, objective: Objective | None = None, softness: float = 0.3) -> None:
         if not 0 <= softness < math.inf:
             raise InputError(f"softness must be 0 or more; got {softness}")
-        self.objective, self.softness = objective or CrossEntropy(), softness
-        self.uses_labels = self.objective.uses_labels
-
-    def check(self, model: Classifier, targeted: bool) -> None:
-        self.objective.check(model, targeted)
+        super().__init__(objective)
+        self.softness = softness
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         plain = self.objective.bind(model, clean, goal)
