@@ -62,10 +62,7 @@ def test_each_recipe_beats_noise_in_mixed_precision(recipe, precision, images, c
     rows = toys.score("generator", images, tmp_path / "test", surrogates, trainer | {"model.generator": file})
 
     rate = "targeted_success" if rows[0]["target"] else "fooling_rate"
-    attack, noise = (
-        sum(float(row[rate]) for row in rows if row["attack"] == name) for name in ("generator", "noise")
-    )
-    assert attack > noise + 40
+    assert toys.lead_over_noise(rows, rate) > 40
 
 
 def test_scores_do_not_depend_on_the_device(images, victim, surrogate, unet, tmp_path):

@@ -88,6 +88,14 @@ def score(attack, root, run_dir, victims, options=None):
     return read_csv(run_dir / "results.csv")
 
 
+def lead_over_noise(rows, rate):
+    """The generator's rate less the noise control's, summed over victims and targets."""
+    attack, noise = (
+        sum(float(row[rate]) for row in rows if row["attack"] == name) for name in ("generator", "noise")
+    )
+    return attack - noise
+
+
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream))

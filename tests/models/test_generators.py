@@ -90,15 +90,17 @@ def test_fusion_equals_appending_constant_planes(kernel, stride, padding, size):
     assert_same_outputs_and_gradients(stage(features, code), F.relu(stage.norm(plain)), inputs)
 
 
-@pytest.mark.parametrize("make", [tiny_cgnc, lambda: UNet(4, 1), lambda: TextureTint(4, 1)])
+@pytest.mark.parametrize(
+    ("make", "least"), [(tiny_cgnc, 0), (lambda: UNet(4, 1), 0), (lambda: TextureTint(4, 1), 2 / 255)]
+)
 @given(st.integers(1, 3), st.integers(1, 41), st.integers(1, 41), st.booleans(), st.booleans())
-def test_any_size_gives_a_bounded_float32_perturbation(make, batch, height, width, training, mixed):
+def test_any_size_gives_a_bounded_float32_perturbation(make, least, batch, height, width, training, mixed):
     generator = make().train(training)
     images = 50 * torch.rand(batch, 3, height, width)  # far out of range, to saturate the bound
     with torch.autocast("cpu", enabled=mixed), torch.no_grad():
         perturbation = generator(images, torch.zeros(batch).long(), eps=5 / 255)
     assert (perturbation.shape, perturbation.dtype) == (images.shape, torch.float32)
-    assert 0 < perturbation.abs().max() <= 5 / 255 + 1e-7
+    assert least < perturbation.abs().max() <= 5 / 255 + 1e-7
 
 
 @pytest.mark.parametrize(
