@@ -18,13 +18,13 @@ from benchmarks import props
 from benchmarks.race import DEVICE, PRECISION, Turn, compare, finish, parser, race
 from blindside import configs
 from blindside.attacks import Attack, Task
+from blindside.core.budget import deliver
+from blindside.core.memory import reuse_freed_memory
+from blindside.core.precision import autocast
 from blindside.datamodules import ImageDataModule
-from blindside.memory import reuse_freed_memory
 from blindside.models import load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.objectives import Goal
-from blindside.precision import autocast
-from blindside.threat import deliver
 
 EPS = 16 / 255
 PEERS = {"mim": torchattack.MIFGSM, "bsr": torchattack.BSR}

@@ -10,10 +10,10 @@ from benchmarks.plain.cgnc import TEXT, PlainCGNC
 from benchmarks.plain.unet import PlainUNet
 from benchmarks.race import DEVICE, PRECISION, Turn, compare, finish, parser, race
 from blindside.attacks import GeneratorAttack, Task
-from blindside.memory import reuse_freed_memory
+from blindside.core.memory import reuse_freed_memory
+from blindside.core.precision import autocast
 from blindside.models.generators import CGNC, Targets, UNet
 from blindside.objectives import Goal
-from blindside.precision import autocast
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from blindside.classes import imagenet_classes, imagenet_wnids
+from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.datamodules import ImageDataModule
 
 

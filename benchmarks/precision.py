@@ -18,10 +18,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.race import DEVICE, PRECISION
+from blindside.core.precision import autocast
 from blindside.datamodules import ImageDataModule
 from blindside.models import load_classifier
 from blindside.objectives import CrossEntropy, Goal
-from blindside.precision import autocast
 from blindside.runner import lightning_cli
 
 PRODUCTS = ("convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm")

@@ -13,8 +13,8 @@ from multiprocessing.connection import Connection
 
 import torch
 
-from blindside import memory
-from blindside.precision import device_type, fastest_precision
+from blindside.core import memory
+from blindside.core.precision import device_type, fastest_precision
 
 # A contender calls this before each repetition of its work. It returns when that one's turn has come.
 Turn = Callable[[], None]

@@ -14,10 +14,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import props
 from benchmarks.plain.cgnc import TEXT, PlainCGNC
 from benchmarks.race import DEVICE, PRECISION, REPEATS, Contender, Turn, compare, finish, parser, race
+from blindside.core.precision import autocast
 from blindside.lightning_modules.views import make_view
 from blindside.models import Model, load_classifier
 from blindside.models.generators import CGNC, Targets
-from blindside.precision import autocast
 
 VIEWS = ("plain", "rotated", "augmented")
 

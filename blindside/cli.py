@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stderr.close()
         raise SystemExit(141) from None
     except (InputError, OSError) as error:
-        print(f"blindside: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        message = error.for_command_line() if isinstance(error, InputError) else str(error)
+        print(f"blindside: error: {' '.join(message.splitlines())}", file=sys.stderr)
         raise SystemExit(2) from None
 
 

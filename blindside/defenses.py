@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from blindside.core.budget import to_bytes
 from blindside.errors import InputError
-from blindside.threat import to_bytes
 
 
 class Defense(ABC):

@@ -1,6 +1,6 @@
 import pytest
 
-from blindside.classes import STANDARD_TARGETS, find_class, imagenet_classes, name_key, prompt
+from blindside.core.classes import STANDARD_TARGETS, find_class, imagenet_classes, name_key, prompt
 from blindside.errors import InputError
 
 

@@ -5,9 +5,9 @@ from PIL import Image
 from scipy import ndimage
 
 from blindside import configs
+from blindside.core.budget import to_bytes
 from blindside.defenses import Average, Gaussian, Jpeg, Median
 from blindside.errors import InputError
-from blindside.threat import to_bytes
 from tests import toys
 
 IMAGES = toys.random_images()[..., :19]

@@ -7,11 +7,11 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
+from blindside.core.precision import autocast, float32
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.generators import CGNC, GAP, ResNet, Targets, TextureTint, UNet
 from blindside.models.probe import probe
-from blindside.precision import autocast, float32
 from tests import toys
 
 DEVICE = "cuda"

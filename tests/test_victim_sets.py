@@ -9,8 +9,8 @@ import torchvision
 import yaml
 
 from blindside import configs
-from blindside.classes import imagenet_classes
 from blindside.cli import main
+from blindside.core.classes import imagenet_classes
 from blindside.models import Model, load_classifier
 from blindside.models.hub import HubName
 from tests import toys

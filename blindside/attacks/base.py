@@ -9,10 +9,10 @@ from typing import final
 import torch
 from torch import Tensor
 
+from blindside.core.budget import deliver
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import Goal
-from blindside.threat import deliver
 
 
 @dataclass(frozen=True)

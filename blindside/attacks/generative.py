@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from blindside.attacks.base import Attack, Task
-from blindside.classes import find_class
+from blindside.core.classes import find_class
 from blindside.models import Generator
 
 

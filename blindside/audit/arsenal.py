@@ -8,7 +8,7 @@ from blindside.attacks.labels import Labels
 from blindside.attacks.transforms import ResizePad
 from blindside.audit.journal import Plan
 from blindside.audit.white_box import WhiteBox
-from blindside.classes import imagenet_classes, name_key
+from blindside.core.classes import imagenet_classes, name_key
 from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
 from blindside.models import Classifier, Model, load_classifier

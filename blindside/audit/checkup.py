@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 from torch import Tensor
 
+from blindside.core.precision import float32
 from blindside.errors import InputError
 from blindside.lightning_modules.fairness import near_chance
 from blindside.models import Classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
-from blindside.precision import float32
 
 NORMALISATIONS = {
     "ImageNet's normalisation": IMAGENET_STATISTICS,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindside.classes import name_key
+from blindside.core.classes import name_key
 from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import UNLABELLED, Samples
 from blindside.errors import InputError

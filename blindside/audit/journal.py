@@ -8,9 +8,9 @@ from typing import Any, Self
 from blindside.audit.budget import Pace
 from blindside.audit.surrogates import Surrogates
 from blindside.callbacks.run_folder import differences
+from blindside.core.files import write_json
 from blindside.datamodules.tables import read_json, reading
 from blindside.errors import InputError
-from blindside.files import write_json
 
 FILE, FORMAT = "audit.json", 1
 

@@ -18,14 +18,14 @@ from blindside.audit.checkup import check_accuracy
 from blindside.audit.journal import Journal, Plan
 from blindside.audit.victim import signature
 from blindside.audit.white_box import has_gradients
+from blindside.core.budget import levels
+from blindside.core.precision import autocast, device_type, fastest_precision
 from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import Samples
 from blindside.datamodules.naming import class_numbers
 from blindside.datamodules.split_file import write_split_file
 from blindside.models import Classifier
 from blindside.models.generators.targets import Wanted, choose_targets
-from blindside.precision import autocast, device_type, fastest_precision
-from blindside.threat import levels
 
 SPLIT_FILE = "split.json"
 # A surrogate's side is the victim's, within these. At 224 px a CPU would have time for a third of the steps.

@@ -19,15 +19,15 @@ from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
 from blindside.audit.victim import ClassList, borrowed, describe, name_outputs, read_classes, signature
 from blindside.callbacks.run_folder import require_writable
+from blindside.core.budget import DEFAULT_EPS, parse_eps
+from blindside.core.precision import device_type
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.generators.targets import Wanted
 from blindside.models.probe import probe
-from blindside.precision import device_type
 from blindside.reporting.report import write_report
 from blindside.runner.imports import import_modules
-from blindside.threat import DEFAULT_EPS, parse_eps
 
 MINUTES = 20.0
 IMAGES_A_MINUTE = 2000  # more are not even opened

@@ -21,13 +21,13 @@ from blindside.audit.planning import SPLIT_FILE
 from blindside.audit.progress import Progress
 from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
+from blindside.core.precision import device_type, fastest_precision
 from blindside.datamodules import Batch, ImageDataModule, splitting
 from blindside.datamodules.loading import Batches, Loader, Order
 from blindside.lightning_modules import Evaluation
 from blindside.lightning_modules.attacker import Attacker
 from blindside.lightning_modules.trial import Trial
 from blindside.models import Classifier
-from blindside.precision import device_type, fastest_precision
 from blindside.records import WORST_CASE
 from blindside.reporting.report import write_report
 from blindside.runner.lightning_cli import TRAINER_DEFAULTS, running

@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from blindside.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.precision import float32
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.naming import class_numbers, from_numbers, read_class_list
 from blindside.datamodules.tables import read_lines
@@ -18,7 +19,6 @@ from blindside.errors import InputError
 from blindside.models import Classifier, Model, load_classifier
 from blindside.models.exported import Exported
 from blindside.models.hub import HubName
-from blindside.precision import float32
 
 ClassList = str | os.PathLike[str] | Sequence[str] | None
 

@@ -5,11 +5,11 @@ from torch import Tensor
 
 from blindside.attacks import Iterative, Task
 from blindside.attacks.updates import Momentum
+from blindside.core.precision import float32
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import Goal, Loss, Objective
 from blindside.objectives.logits import cross_entropy
-from blindside.precision import float32
 
 
 class WhiteBox(Iterative):

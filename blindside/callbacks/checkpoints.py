@@ -11,8 +11,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
 from blindside.callbacks.preemption import Preemptible
+from blindside.core.files import replacing
 from blindside.errors import InputError, first_line
-from blindside.files import replacing
 from blindside.lightning_modules import Evaluation
 
 MINUTES = 5.0

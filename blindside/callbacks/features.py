@@ -10,8 +10,8 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 from numpy.typing import NDArray
 
+from blindside.core.files import replacing
 from blindside.datamodules.selection import Selection
-from blindside.files import replacing
 from blindside.lightning_modules import MarginFineTuning
 from blindside.models.margin import MarginNetwork
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
-from blindside.files import replacing
+from blindside.core.files import replacing
 from blindside.lightning_modules import Evaluation, Training
 from blindside.reporting.console import print_results
 from blindside.reporting.examples import draw_examples

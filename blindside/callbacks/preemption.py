@@ -10,8 +10,8 @@ from types import FrameType
 import torch
 from lightning import Callback, Trainer
 
+from blindside.core.signals import STOP_SIGNALS
 from blindside.errors import InputError, Stopped
-from blindside.signals import STOP_SIGNALS
 
 
 class Preemptible(Callback, ABC):

@@ -10,7 +10,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
-from blindside.files import write_json
+from blindside.core.files import write_json
 from blindside.lightning_modules import Evaluation, Training
 from blindside.models.provenance import hash_weights, versions
 

@@ -9,8 +9,8 @@ import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
+from blindside.core.files import replacing
 from blindside.errors import InputError
-from blindside.files import replacing
 
 PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv", "predictions.csv")
 SHOWN = 6

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.classes import imagenet_classes
+    from blindside.core.classes import imagenet_classes
     from blindside.models import load_classifier
     from blindside.models.generators.released import read_released
     from blindside.models.generators.targets import TEXT_ENCODER, aim

@@ -7,8 +7,8 @@ import io
 import sys
 from typing import TYPE_CHECKING
 
+from blindside.core.files import write_csv
 from blindside.errors import InputError
-from blindside.files import write_csv
 
 if TYPE_CHECKING:
     from blindside.datamodules import ImageDataModule

@@ -37,14 +37,14 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from blindside.attacks import GeneratorAttack, Task
+    from blindside.core.budget import parse_eps, to_bytes
+    from blindside.core.files import replacing
+    from blindside.core.memory import reuse_freed_memory
+    from blindside.core.precision import autocast, device_type, fastest_precision
     from blindside.datamodules.images import find_images, read_image
-    from blindside.files import replacing
-    from blindside.memory import reuse_freed_memory
     from blindside.models import load_generator
     from blindside.objectives import Goal
-    from blindside.precision import autocast, device_type, fastest_precision
     from blindside.runner.imports import import_modules
-    from blindside.threat import parse_eps, to_bytes
 
     import_modules(args.modules)
     generator = load_generator(args.generator)

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import torch
 from lightning.pytorch import LightningDataModule
 
+from blindside.core.seeds import run_seed
+from blindside.core.signals import leave_stopping_to_parent
 from blindside.datamodules import splitting
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
@@ -17,8 +19,6 @@ from blindside.datamodules.loading import Batch, Batches, Loader, Order, Shuffle
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.split_file import read_split_file
 from blindside.errors import InputError
-from blindside.seeds import run_seed
-from blindside.signals import leave_stopping_to_parent
 
 
 class ImageDataModule(LightningDataModule):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from blindside.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.images import entries
 from blindside.datamodules.tables import read_lines, whole_number

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from blindside.core.files import write_json
 from blindside.datamodules.catalog import Catalog, Samples
 from blindside.datamodules.tables import read_json, reading
-from blindside.files import write_json
 
 
 def write_split_file(path: Path, classes: Sequence[str], splits: Mapping[str, Samples]) -> None:

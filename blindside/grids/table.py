@@ -10,8 +10,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
+from blindside.core.files import replacing
 from blindside.errors import InputError
-from blindside.files import replacing
 from blindside.grids.jobs import Job
 from blindside.grids.planner import Plan, Point, Test
 from blindside.grids.quoted import read_quoted

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from blindside.attacks import Attack, GeneratorAttack, Task
 from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
-from blindside.classes import find_class, name_key
+from blindside.core.classes import find_class, name_key
+from blindside.core.seeds import seed_for
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.models import Classifier, load_generator
@@ -17,7 +18,6 @@ from blindside.models.generators.targets import Wanted, choose_targets
 from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.surrogates import Encoder
 from blindside.objectives import Goal
-from blindside.seeds import seed_for
 
 
 @dataclass

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from blindside.attacks import Attack, Noise
 from blindside.attacks.labels import Labels
+from blindside.core.budget import DEFAULT_EPS, parse_eps
+from blindside.core.precision import float32
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.defenses import Defense
 from blindside.errors import InputError
@@ -23,9 +25,7 @@ from blindside.models import Classifier, Model, Spec, load_classifier
 from blindside.models.generators.targets import Wanted
 from blindside.models.normalization import Normalization, impose
 from blindside.models.probe import probe
-from blindside.precision import float32
 from blindside.records import Examples, Record
-from blindside.threat import DEFAULT_EPS, parse_eps
 
 SHOWN_TARGETS = 3
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from blindside.core.precision import float32
 from blindside.datamodules import Selection
 from blindside.errors import InputError
 from blindside.models import Classifier
-from blindside.precision import float32
 
 # Published datasets repeat a few images across their splits (Flowers102 has four such pairs).
 DUPLICATES = 0.01

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from blindside.attacks import GeneratorAttack, Task
 from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
+from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.backward import settled
@@ -22,7 +23,6 @@ from blindside.models.generators.targets import TEXT_ENCODER, Wanted, aim
 from blindside.models.weights import save_generator
 from blindside.objectives import CrossEntropy, Goal, Objective
 from blindside.records import Counts, Examples
-from blindside.threat import DEFAULT_EPS, parse_eps
 
 
 class GeneratorTraining(Training):

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from blindside.core.budget import to_bytes
 from blindside.datamodules import Batch
-from blindside.threat import to_bytes
 
 Entry = tuple[NDArray[Any], NDArray[Any]]  # images' indices, and their values
 

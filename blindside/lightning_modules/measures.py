@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from blindside import memory
+from blindside.core import memory
+from blindside.core.precision import float32
 from blindside.models import Classifier
-from blindside.precision import float32
 
 
 @dataclass

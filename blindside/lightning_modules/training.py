@@ -12,6 +12,7 @@ from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
+from blindside.core.seeds import run_seed, seed_for
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.ledger import Ledger
@@ -20,7 +21,6 @@ from blindside.models import Classifier
 from blindside.models.probe import probe
 from blindside.models.provenance import Parent, Provenance
 from blindside.models.weights import read_provenance
-from blindside.seeds import run_seed, seed_for
 
 
 class Training(LightningModule, ABC):

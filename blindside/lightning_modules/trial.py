@@ -8,13 +8,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from blindside.attacks import Noise
+from blindside.core.budget import levels
+from blindside.core.seeds import run_seed
 from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import Attacker
 from blindside.models import Classifier, normalization
 from blindside.records import Record
-from blindside.seeds import run_seed
-from blindside.threat import levels
 
 
 @dataclass(frozen=True)

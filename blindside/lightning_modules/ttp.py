@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import default_collate
 
-from blindside.classes import find_class, name_key
+from blindside.core.classes import find_class, name_key
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining

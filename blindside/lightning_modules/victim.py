@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from blindside.attacks.gradients import Probe
 from blindside.attacks.iterative import anywhere, descend
+from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.datamodules import Batch
 from blindside.errors import InputError
 from blindside.lightning_modules.supervised import SupervisedTraining
@@ -15,7 +16,6 @@ from blindside.models import Classifier
 from blindside.models.weights import Card
 from blindside.models.zoo import new_classifier
 from blindside.objectives import CrossEntropy, Goal
-from blindside.threat import DEFAULT_EPS, parse_eps
 
 
 class VictimTraining(SupervisedTraining):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from blindside.classes import name_key
+from blindside.core.classes import name_key
 from blindside.errors import InputError
 from blindside.models.margin import MarginNetwork
 from blindside.models.provenance import Parent, Provenance, hash_code, hash_weights

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from blindside.classes import prompt
+from blindside.core.classes import prompt
 from blindside.errors import InputError, first_line
 from blindside.models.classifier import Classifier, Preprocessing
 from blindside.models.hub import HubName, suggest

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import nn
 
-from blindside.classes import imagenet_classes, name_key
+from blindside.core.classes import imagenet_classes, name_key
 from blindside.errors import InputError, first_line
 from blindside.models.classifier import Classifier
 from blindside.models.clip import zero_shot

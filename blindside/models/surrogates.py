@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch import nn
 
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.models.checkpoints import load_strictly, read_state_dict
 from blindside.models.classifier import IMAGENET_STATISTICS, Classifier, Preprocessing
 from blindside.models.zoo import Architecture

@@ -17,8 +17,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from blindside.core.files import replacing
 from blindside.errors import InputError, first_line
-from blindside.files import replacing
 from blindside.models.checkpoints import load_strictly
 from blindside.models.classifier import Classifier, Preprocessing
 from blindside.models.clip import build_tower

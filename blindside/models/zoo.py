@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError, first_line
 from blindside.models.checkpoints import load_strictly, read_state_dict
 from blindside.models.classifier import CLIP_STATISTICS, IMAGENET_STATISTICS, Classifier, Preprocessing

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from blindside.files import write_csv
+from blindside.core.files import write_csv
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 
 PAGE_ROWS = 45

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from blindside.core.files import replacing
 from blindside.errors import InputError
-from blindside.files import replacing
 
 MANIFEST = ".report-files"
 OWN_NAME = re.compile(r"report\.html|(tables|figures)/[a-z0-9-]+\.(csv|md|tex|pdf)")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from blindside.files import replacing, write_csv
+from blindside.core.files import replacing, write_csv
 from blindside.records import COLUMNS, Examples, Record
 
 PREDICTION_COLUMNS = ("row", "image", "label", "class", "clean_prediction", "adversarial_prediction")

@@ -19,11 +19,11 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 from blindside import callbacks
 from blindside.callbacks.checkpoints import MINUTES
 from blindside.callbacks.wandb_run import wandb_defaults
+from blindside.core.memory import reuse_freed_memory
+from blindside.core.precision import Precision, device_type, fastest_precision
 from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError, first_line
 from blindside.lightning_modules import Evaluation, Training
-from blindside.memory import reuse_freed_memory
-from blindside.precision import Precision, device_type, fastest_precision
 from blindside.reporting.results import read_inputs
 from blindside.runner.cluster import slurm_plugins
 from blindside.runner.image_size import default_image_size
@@ -179,19 +179,28 @@ class BlindsideCLI(LightningCLI):
         self.model.trainer, self.trainer.datamodule = self.trainer, self.datamodule  # type: ignore[attr-defined]
 
 
-def run(argv: list[str], *observers: Callback) -> BlindsideCLI:
-    """Run `fit ...` or `test ...`. `observers` join the callbacks, and stay out of the configuration."""
+def run(argv: list[str], *observers: Callback) -> None:
+    """Run the command line `fit ...` or `test ...`."""
+    _launch(argv[0], resolve_configs(argv), list(observers))
+
+
+def run_config(command: str, config: dict[str, Any], *observers: Callback) -> None:
+    """Run `fit` or `test` from its settings. `observers` join the callbacks, but not the configuration."""
+    _launch(command, {"subcommand": command, command: config}, list(observers))
+
+
+def _launch(command: str, args: list[str] | dict[str, Any], observers: list[Callback]) -> None:
     with running():
-        return BlindsideCLI(
-            Training if argv[0] == "fit" else Evaluation,
+        BlindsideCLI(
+            Training if command == "fit" else Evaluation,
             ImageDataModule,
             save_config_callback=None,
-            trainer_defaults=TRAINER_DEFAULTS | {"callbacks": list(observers)},
+            trainer_defaults=TRAINER_DEFAULTS | {"callbacks": observers},
             seed_everything_default=0,
             parser_kwargs={"prog": "blindside"},
             parser_class=Parser,
-            subclass_mode_model=argv[0] == "fit",
-            args=resolve_configs(argv),
+            subclass_mode_model=command == "fit",
+            args=args,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
         )

@@ -10,10 +10,10 @@ from torchattack import MIFGSM
 from blindside.attacks import Iterative, Task
 from blindside.attacks.gradients import Probe
 from blindside.attacks.transforms import Scale, Transform
+from blindside.core.budget import deliver
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import CrossEntropy, Goal
-from blindside.threat import deliver
 from tests import toys
 from tests.attacks.presets import EPS, NAMES, preset, staged, task_for
 

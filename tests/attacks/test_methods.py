@@ -14,7 +14,7 @@ from blindside.attacks.decowa import ConstrainedWarps, Warp
 from blindside.attacks.gradients import Probe
 from blindside.attacks.l2t import LearnedTransforms, policy_gradient, published_operations
 from blindside.attacks.su import SelfUniversality
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
 from blindside.models import Classifier, Model, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS

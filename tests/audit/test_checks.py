@@ -17,7 +17,7 @@ from blindside.audit.surrogates import fetch
 from blindside.audit.victim import read_classes
 from blindside.audit.white_box import WhiteBox
 from blindside.audit.worst_case import SHARED, worst_cases
-from blindside.classes import imagenet_classes, imagenet_wnids
+from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
 from blindside.models import Classifier, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS

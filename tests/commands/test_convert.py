@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from blindside.classes import STANDARD_TARGETS
 from blindside.cli import main
+from blindside.core.classes import STANDARD_TARGETS
 from blindside.models import load_generator
 from tests import released, toys
 

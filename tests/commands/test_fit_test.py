@@ -7,7 +7,7 @@ import yaml
 
 from blindside import __version__, configs
 from blindside.cli import main
-from blindside.precision import device_type, fastest_precision
+from blindside.core.precision import device_type, fastest_precision
 from tests import toys
 from tests.toys import fit
 

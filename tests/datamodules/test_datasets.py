@@ -17,7 +17,7 @@ import yaml
 from scipy.io import savemat
 from torchvision.datasets import Food101
 
-from blindside.classes import imagenet_classes, imagenet_wnids
+from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.datamodules.catalog import stem
 from blindside.datamodules.datasets import SOURCES
 from blindside.datamodules.layouts import coop

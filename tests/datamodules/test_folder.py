@@ -1,6 +1,6 @@
 import pytest
 
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
 
 PHOTOS = {"a 1": (0, "cat"), "b": (1, "sea lion"), "café": (0, "cat")}

@@ -4,8 +4,8 @@ import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
+from blindside.core.memory import reuse_freed_memory
 from blindside.lightning_modules import measures
-from blindside.memory import reuse_freed_memory
 from tests import toys
 
 

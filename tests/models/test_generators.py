@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
 from blindside.models.generators import CGNC, Targets, TextureTint, UNet
 from blindside.models.generators.cgnc import AttentionBlock, FusionStage

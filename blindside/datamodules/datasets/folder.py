@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from blindside.classes import imagenet_classes, name_key
+from blindside.core.classes import imagenet_classes, name_key
 from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import SUFFIXES, walk

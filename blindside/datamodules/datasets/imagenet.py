@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from blindside.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog, Sample, stem
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import entries, subfolders

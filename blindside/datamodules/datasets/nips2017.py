@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from blindside.classes import imagenet_classes
+from blindside.core.classes import imagenet_classes
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.layouts.copy import Copy

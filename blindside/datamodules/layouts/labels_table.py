@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
-from blindside.classes import name_key
+from blindside.core.classes import name_key
 from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.images import SUFFIXES, entries, walk
 from blindside.datamodules.layouts.class_folders import filled_folders, loose_images, split_name

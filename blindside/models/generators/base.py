@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from blindside.classes import find_class
+from blindside.core.classes import find_class
 from blindside.errors import InputError
 from blindside.models.provenance import Provenance
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional as F
 
-from blindside.classes import STANDARD_TARGETS, find_class, imagenet_classes, prompt
+from blindside.core.classes import STANDARD_TARGETS, find_class, imagenet_classes, prompt
 from blindside.errors import InputError
 from blindside.models.clip import load_clip
 from blindside.models.generators.base import Generator, Targets

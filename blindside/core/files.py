@@ -23,6 +23,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_leftovers(folder: Path) -> None:
+    """Delete the scratch files that `replacing` left in `folder` when its process was killed outright."""
+    for leftover in folder.glob(".*.[0-9]*.partial"):
+        leftover.unlink(missing_ok=True)
+
+
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1) + "\n")

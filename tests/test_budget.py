@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindside.attacks import Attack, Noise, Task
+from blindside.core.budget import levels, parse_eps
 from blindside.errors import InputError
-from blindside.threat import levels, parse_eps
 from tests import toys
 
 ALL_GREYS = (torch.arange(256) / 255).view(1, 1, 16, 16).repeat(1, 3, 1, 1)
