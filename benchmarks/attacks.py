@@ -18,8 +18,8 @@ from benchmarks import props
 from benchmarks.race import DEVICE, PRECISION, Turn, compare, finish, parser, race
 from blindside import configs
 from blindside.attacks import Attack, Task
-from blindside.core.budget import deliver
 from blindside.core.memory import reuse_freed_memory
+from blindside.core.pixels import deliver
 from blindside.core.precision import autocast
 from blindside.datamodules import ImageDataModule
 from blindside.models import load_classifier

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from blindside.core.budget import to_bytes
+from blindside.core.pixels import to_bytes
 from blindside.errors import InputError
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from blindside import configs
-from blindside.core.budget import to_bytes
+from blindside.core.pixels import to_bytes
 from blindside.defenses import Average, Gaussian, Jpeg, Median
 from blindside.errors import InputError
 from tests import toys

@@ -9,7 +9,7 @@ from typing import final
 import torch
 from torch import Tensor
 
-from blindside.core.budget import deliver
+from blindside.core.pixels import deliver
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import Goal

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from blindside.attacks.base import Attack, Task
 from blindside.attacks.gradients import Probe, unit_mean
 from blindside.attacks.iterative import anywhere, descend, require_schedule
-from blindside.core.budget import project
+from blindside.core.pixels import project
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import CrossEntropy

@@ -6,7 +6,7 @@ from torch import Tensor
 from blindside.attacks.base import Attack, Task
 from blindside.attacks.gradients import Probe, Sampler
 from blindside.attacks.updates import Momentum, Smoothing, Update
-from blindside.core.budget import project
+from blindside.core.pixels import project
 from blindside.core.precision import float32
 from blindside.errors import InputError
 from blindside.models import Classifier

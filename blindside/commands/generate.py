@@ -37,9 +37,10 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from blindside.attacks import GeneratorAttack, Task
-    from blindside.core.budget import parse_eps, to_bytes
+    from blindside.core.budget import parse_eps
     from blindside.core.files import replacing
     from blindside.core.memory import reuse_freed_memory
+    from blindside.core.pixels import to_bytes
     from blindside.core.precision import autocast, device_type, fastest_precision
     from blindside.datamodules.images import find_images, read_image
     from blindside.models import load_generator

@@ -3,9 +3,6 @@
 import warnings
 from fractions import Fraction
 
-import torch
-from torch import Tensor
-
 from blindside.errors import InputError
 
 DEFAULT_EPS = "16/255"
@@ -35,19 +32,3 @@ def parse_eps(value: str | float) -> float:
 def levels(eps: float) -> int:
     """The whole levels that a budget allows. The slack reads 0.0627 as the 16/255 that it abbreviates."""
     return int(eps * 255 + 0.02)
-
-
-def project(adversarial: Tensor, clean: Tensor, eps: float) -> Tensor:
-    """The nearest images that are within `eps` of `clean` and inside [0, 1], in float32."""
-    return adversarial.float().clamp(clean - eps, clean + eps).clamp(0, 1)
-
-
-def deliver(adversarial: Tensor, clean: Tensor, eps: float) -> Tensor:
-    """The images as a PNG would hold them. The bound is applied to whole levels, so it is exact."""
-    centre, radius = to_bytes(clean).float(), levels(eps)
-    return to_bytes(adversarial).float().clamp(centre - radius, centre + radius) / 255
-
-
-def to_bytes(images: Tensor) -> Tensor:
-    """[0, 1] floats to uint8. Truncating instead of rounding would turn a budget of 16 into 17."""
-    return (images.float() * 255).round().clamp(0, 255).to(torch.uint8)

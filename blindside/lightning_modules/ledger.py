@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from blindside.core.budget import to_bytes
+from blindside.core.pixels import to_bytes
 from blindside.datamodules import Batch
 
 Entry = tuple[NDArray[Any], NDArray[Any]]  # images' indices, and their values

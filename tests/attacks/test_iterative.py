@@ -10,7 +10,7 @@ from torchattack import MIFGSM
 from blindside.attacks import Iterative, Task
 from blindside.attacks.gradients import Probe
 from blindside.attacks.transforms import Scale, Transform
-from blindside.core.budget import deliver
+from blindside.core.pixels import deliver
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import CrossEntropy, Goal
