@@ -16,7 +16,7 @@ from benchmarks.plain.cgnc import TEXT, PlainCGNC
 from benchmarks.race import DEVICE, PRECISION, REPEATS, Contender, Turn, compare, finish, parser, race
 from blindside.core.precision import autocast
 from blindside.lightning_modules.views import make_view
-from blindside.models import Model, load_classifier
+from blindside.models import ModelSpec, load_classifier
 from blindside.models.generators import CGNC, Targets
 
 VIEWS = ("plain", "rotated", "augmented")
@@ -41,7 +41,7 @@ def executed_flop(surrogate_spec: str, batch: int, size: int) -> float:
     """What Blindside's step multiplies and adds for one image. Work that a rewrite saves earns no credit."""
     generator = CGNC().to(DEVICE)
     generator.aim(Targets(("target",), (0,)), torch.ones(1, TEXT, device=DEVICE))
-    surrogate = load_classifier(Model(surrogate_spec, size=size)).to(DEVICE)
+    surrogate = load_classifier(ModelSpec(surrogate_spec, size=size)).to(DEVICE)
     images, targets = props.random_images(batch, size), torch.zeros(batch, device=DEVICE).long()
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         with autocast(DEVICE, PRECISION):

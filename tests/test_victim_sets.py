@@ -11,8 +11,7 @@ import yaml
 from blindside import configs
 from blindside.cli import main
 from blindside.core.classes import imagenet_classes
-from blindside.models import Model, load_classifier
-from blindside.models.hub import HubName
+from blindside.models import ModelSpec, load_classifier
 from tests import toys
 
 TINT = "tests.toys.Tint"
@@ -27,7 +26,7 @@ def victims(name):
 def test_every_tag_names_imagenet_weights_in_the_installed_registries(name):
     specs = victims(name.removeprefix("victims/"))
     assert len(specs) == SIZES[name.removeprefix("victims/")]
-    for hub in [HubName.parse(spec) for spec in specs if isinstance(spec, str)]:
+    for hub in [ModelSpec(spec) for spec in specs if isinstance(spec, str)]:
         if hub.library == "timm":
             assert f"{hub.name}.{hub.tag}" in timm.list_pretrained()
             assert timm.get_pretrained_cfg(f"{hub.name}.{hub.tag}").num_classes == 1000
@@ -46,7 +45,7 @@ def test_table_2s_files_load_as_imagenet_classifiers(tmp_path, monkeypatch):
         path = Path(entry["spec"].partition("@")[2])
         path.parent.mkdir(exist_ok=True)
         path.hardlink_to("download")
-        model = load_classifier(Model(**entry))
+        model = load_classifier(ModelSpec(**entry))
         assert model.classes == imagenet_classes()
         assert torch.equal(model.network.fc.weight, network.fc.weight)
 

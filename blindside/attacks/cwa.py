@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from blindside.attacks.base import Attack, Task
 from blindside.attacks.gradients import Probe, unit_mean
-from blindside.attacks.iterative import anywhere, descend, require_schedule
+from blindside.attacks.iterative import descend, random_start_point, require_schedule
 from blindside.core.pixels import project
 from blindside.errors import InputError
 from blindside.models import Classifier
@@ -54,7 +54,7 @@ class CommonWeakness(Attack):
             Probe(CrossEntropy().bind(model, images, goal), images)
             for model in (surrogate, *surrogate.members)
         )
-        adversarial = anywhere(images, eps) if self.random_start else images
+        adversarial = random_start_point(images, eps) if self.random_start else images
         inner, outer = torch.zeros_like(images), torch.zeros_like(images)
         for _ in range(self.steps):
             scout = descend(adversarial, -fused(adversarial)[1], self.reverse_step_size, images, eps)

@@ -61,7 +61,7 @@ class Iterative(Attack):
         surrogate, goal = self.require_surrogate(task)
         probe = Probe(self.objective.bind(surrogate, images, goal), images, self.chunk)
         gradient_at = self.transform.bind(probe) if self.transform else lambda point: probe(point)[1]
-        adversarial = anywhere(images, task.eps) if self.random_start else images
+        adversarial = random_start_point(images, task.eps) if self.random_start else images
         velocity = torch.zeros_like(images)
         for _ in range(self.steps):
             gradient = gradient_at(adversarial)
@@ -77,7 +77,7 @@ def descend(adversarial: Tensor, gradient: Tensor, step_size: float, clean: Tens
     return project(adversarial - step_size * eps * direction, clean, eps)
 
 
-def anywhere(clean: Tensor, eps: float) -> Tensor:
+def random_start_point(clean: Tensor, eps: float) -> Tensor:
     """A uniformly random point within the budget."""
     return project(clean + torch.empty_like(clean).uniform_(-eps, eps), clean, eps)
 

@@ -11,7 +11,7 @@ from blindside.audit.white_box import WhiteBox
 from blindside.core.classes import imagenet_classes, name_key
 from blindside.datamodules import ImageDataModule
 from blindside.lightning_modules.attacker import Attacker, from_attack, from_generator
-from blindside.models import Classifier, Model, load_classifier
+from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.ensemble import Ensemble
 from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective, Softened
 
@@ -34,7 +34,7 @@ def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Itera
     yield against("DIM on a scratch network", dim(CrossEntropy()), fitted["scratch"], labels)
 
     size = max(plan.surrogate_size, min(plan.image_size, 224))
-    imagenet = load_classifier(Model(plan.surrogates.imagenet, size=size), fold=True)
+    imagenet = load_classifier(ModelSpec(plan.surrogates.imagenet, size=size), fold=True)
     for depth, features in {"early": FeatureSimilarity(stage=2), "late": FeatureSimilarity(stage=3)}.items():
         yield against(f"DIM on {depth} ImageNet features", dim(features, random_start=True), imagenet)
     if imagenet.classes == imagenet_classes() and _covers(imagenet, data):

@@ -25,7 +25,7 @@ from blindside.datamodules.catalog import Samples
 from blindside.datamodules.naming import class_numbers
 from blindside.datamodules.split_file import write_split_file
 from blindside.models import Classifier
-from blindside.models.generators.targets import Wanted, choose_targets
+from blindside.models.generators.targets import TargetChoice, choose_targets
 
 SPLIT_FILE = "split.json"
 # A surrogate's side is the victim's, within these. At 224 px a CPU would have time for a third of the steps.
@@ -44,7 +44,7 @@ class Request:
     samples: Samples
     eps: float
     seed: int
-    targets: Wanted | None
+    targets: TargetChoice | None
     surrogates: surrogates.Surrogates
     stated: list[str]  # which of the `classes` and the `normalisation` the user gave
     notes: list[str]

@@ -24,7 +24,7 @@ from blindside.core.precision import device_type
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
 from blindside.models import Classifier
-from blindside.models.generators.targets import Wanted
+from blindside.models.generators.targets import TargetChoice
 from blindside.models.probe import probe
 from blindside.reporting.report import write_report
 from blindside.runner.imports import import_modules
@@ -45,7 +45,7 @@ def audit(
     minutes: float = MINUTES,
     min_accuracy: float | None = None,
     eps: str | float = DEFAULT_EPS,
-    targets: Wanted | None = None,
+    targets: TargetChoice | None = None,
     dataset: str = "folder",
     seed: int = 0,
     surrogates: Surrogates | None = None,

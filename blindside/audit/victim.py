@@ -16,9 +16,8 @@ from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.naming import class_numbers, from_numbers, read_class_list
 from blindside.datamodules.tables import read_lines
 from blindside.errors import InputError
-from blindside.models import Classifier, Model, load_classifier
+from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.exported import Exported
-from blindside.models.hub import HubName
 
 ClassList = str | os.PathLike[str] | Sequence[str] | None
 
@@ -63,7 +62,7 @@ def borrowed(
     """The victim, frozen. A user's module gets its mode, gradients and device back afterwards."""
     if not isinstance(victim, nn.Module):
         spec = os.fspath(victim)
-        yield load_classifier(Model(spec, size=size) if HubName.parse(spec) else spec, classes)
+        yield load_classifier(ModelSpec(spec, size=size) if ModelSpec(spec).library else spec, classes)
         return
     modes = [(module, module.training) for module in victim.modules()]
     trainable = [(weight, weight.requires_grad) for weight in victim.parameters()]

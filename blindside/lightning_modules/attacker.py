@@ -14,7 +14,7 @@ from blindside.core.seeds import seed_for
 from blindside.datamodules import Batch, ImageDataModule
 from blindside.errors import InputError
 from blindside.models import Classifier, load_generator
-from blindside.models.generators.targets import Wanted, choose_targets
+from blindside.models.generators.targets import TargetChoice, choose_targets
 from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.surrogates import Encoder
 from blindside.objectives import Goal
@@ -59,7 +59,7 @@ def from_attack(
     attack: Attack,
     surrogate: Classifier | None,
     data: ImageDataModule,
-    wanted: Wanted | None,
+    wanted: TargetChoice | None,
     labels: Labels,
     classes: tuple[str, ...] = (),
 ) -> Attacker:
@@ -94,7 +94,7 @@ def from_attack(
 
 
 def from_generator(
-    file: str, surrogate: Classifier | None, data: ImageDataModule, wanted: Wanted | None
+    file: str, surrogate: Classifier | None, data: ImageDataModule, wanted: TargetChoice | None
 ) -> Attacker:
     """`surrogate` is optional. It names the training model of a converted generator, whose card cannot."""
     generator = load_generator(file)

@@ -21,8 +21,8 @@ from blindside.lightning_modules import fairness, measures
 from blindside.lightning_modules.attacker import from_attack, from_generator
 from blindside.lightning_modules.ledger import Ledger, spread
 from blindside.lightning_modules.trial import Trial
-from blindside.models import Classifier, Model, Spec, load_classifier
-from blindside.models.generators.targets import Wanted
+from blindside.models import Classifier, ModelSource, ModelSpec, load_classifier
+from blindside.models.generators.targets import TargetChoice
 from blindside.models.normalization import Normalization, impose
 from blindside.models.probe import probe
 from blindside.records import Examples, Record
@@ -33,12 +33,12 @@ SHOWN_TARGETS = 3
 class Evaluation(LightningModule):
     def __init__(
         self,
-        victims: Spec | list[Spec] | None = None,
+        victims: ModelSource | list[ModelSource] | None = None,
         attack: Attack | None = None,
         generator: str | None = None,
-        surrogate: Spec | list[Spec] | None = None,
+        surrogate: ModelSource | list[ModelSource] | None = None,
         eps: str | float | list[str | float] = DEFAULT_EPS,
-        targets: Wanted | None = None,
+        targets: TargetChoice | None = None,
         labels: Labels = "dataset",
         defenses: list[Defense] | None = None,
         normalization: Normalization = "own",
@@ -86,7 +86,7 @@ class Evaluation(LightningModule):
         if len(self.defenses) <= len(defenses or []):
             raise InputError("two defences have the same name")
         if normalization != "own" and any(
-            isinstance(one, Model) and (one.mean or one.std) for one in victims
+            isinstance(one, ModelSpec) and (one.mean or one.std) for one in victims
         ):
             raise InputError(
                 f"normalization: {normalization} would override a victim's mean and std: drop one"

@@ -18,8 +18,8 @@ from blindside.lightning_modules.health import collapse
 from blindside.lightning_modules.ledger import spread
 from blindside.lightning_modules.training import Training
 from blindside.lightning_modules.views import View, make_view
-from blindside.models import Classifier, Generator, Spec, load_classifier
-from blindside.models.generators.targets import TEXT_ENCODER, Wanted, aim
+from blindside.models import Classifier, Generator, ModelSource, load_classifier
+from blindside.models.generators.targets import TEXT_ENCODER, TargetChoice, aim
 from blindside.models.weights import save_generator
 from blindside.objectives import CrossEntropy, Goal, Objective
 from blindside.records import Counts, Examples
@@ -29,9 +29,9 @@ class GeneratorTraining(Training):
     def __init__(
         self,
         network: Generator,
-        surrogate: Spec | list[Spec] | None = None,
+        surrogate: ModelSource | list[ModelSource] | None = None,
         eps: str | float = DEFAULT_EPS,
-        targets: Wanted | None = None,
+        targets: TargetChoice | None = None,
         labels: Labels = "dataset",
         objective: Objective | None = None,
         views: list[View] | None = None,

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from lightning.pytorch.cli import OptimizerCallable
@@ -12,8 +11,7 @@ from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining
 from blindside.lightning_modules.views import View
-from blindside.models import Generator, Spec, load_generator
-from blindside.models.hub import HubName
+from blindside.models import Generator, ModelSource, ModelSpec, load_generator
 from blindside.models.provenance import Parent, hash_weights
 from blindside.objectives import Goal, Objective
 
@@ -23,7 +21,7 @@ class MaskedFineTuning(GeneratorTraining):
         self,
         generator: str | None = None,
         target: int | str | None = None,
-        surrogate: Spec | list[Spec] | None = None,
+        surrogate: ModelSource | list[ModelSource] | None = None,
         mask_ratio: float = 0.2,
         patch_size: int | None = None,
         eps: str | float | None = None,
@@ -113,10 +111,11 @@ def _keep_one_target(network: Generator, target: int | str | None, file: str) ->
 def _recorded_surrogate(network: Generator) -> str:
     """A file may name data to load, but never a class to import."""
     specs = [parent.spec for parent in network.provenance.surrogates]
-    if len(specs) != 1 or not (specs[0].endswith(".safetensors") or HubName.parse(specs[0])):
+    if len(specs) != 1 or not ModelSpec(specs[0]).runs_no_code:
         raise InputError(
             "this generator's surrogate cannot be loaded from its card: add --model.surrogate SPEC"
         )
-    if not HubName.parse(specs[0]) and not Path(specs[0]).expanduser().is_file():
+    file = ModelSpec(specs[0]).file
+    if file and not file.is_file():
         raise InputError(f"the generator's surrogate is no longer at {specs[0]}: add --model.surrogate FILE")
     return specs[0]

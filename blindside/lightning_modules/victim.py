@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from blindside.attacks.gradients import Probe
-from blindside.attacks.iterative import anywhere, descend
+from blindside.attacks.iterative import descend, random_start_point
 from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.datamodules import Batch
 from blindside.errors import InputError
@@ -52,7 +52,7 @@ class VictimTraining(SupervisedTraining):
     def perturb(self, images: Tensor, labels: Tensor) -> Tensor:
         """PGD as in MF-CLIP: a uniform start, steps of eps / steps, and the model in training mode."""
         probe = Probe(CrossEntropy().bind(self.classifier, images, Goal(labels)), images)
-        adversarial = anywhere(images, self.eps)
+        adversarial = random_start_point(images, self.eps)
         for _ in range(self.pgd_steps):
             adversarial = descend(adversarial, probe(adversarial)[1], 1 / self.pgd_steps, images, self.eps)
         return adversarial

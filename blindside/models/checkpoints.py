@@ -10,10 +10,14 @@ from torch import Tensor, nn
 from blindside.errors import InputError
 
 
-def read_state_dict(path: Path) -> dict[str, Tensor]:
-    """The tensors of a `.safetensors` or `torch.save` file, without DataParallel's or compile's prefix."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"weight file not found: {path}")
+
+
+def read_state_dict(path: Path) -> dict[str, Tensor]:
+    """The tensors of a `.safetensors` or `torch.save` file, without DataParallel's or compile's prefix."""
+    require_file(path)
     try:
         state = (
             load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)

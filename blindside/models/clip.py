@@ -10,11 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from blindside.core.classes import prompt
+from blindside.core.spec import ModelSpec
 from blindside.errors import InputError, first_line
+from blindside.models.checkpoints import require_file
 from blindside.models.classifier import Classifier, Preprocessing
-from blindside.models.hub import HubName, suggest
 from blindside.models.margin import MarginHead, MarginNetwork
 from blindside.models.provenance import hash_weights
+from blindside.models.zoo import suggest
 
 
 @dataclass
@@ -68,18 +70,20 @@ def load_clip(spec: str, image_size: int | None = None) -> Clip:
     """
     import open_clip
 
-    hub = HubName.parse(spec)
-    if hub is None or hub.library != "clip":
+    named = ModelSpec(spec)
+    if named.library != "clip":
         raise InputError(f"{spec} is not a CLIP model: write it like clip:RN50")
-    if hub.name not in open_clip.list_models():
-        raise InputError(f"unknown model {spec}{suggest(hub.name, open_clip.list_models())}")
-    tag = hub.tag or (None if hub.file else "openai")
-    weights = open_clip.get_pretrained_cfg(hub.name, tag) if tag else {}
+    if named.file:
+        require_file(named.file)
+    if named.name not in open_clip.list_models():
+        raise InputError(f"unknown model {spec}{suggest(named.name, open_clip.list_models())}")
+    tag = named.tag or (None if named.file else "openai")
+    weights = open_clip.get_pretrained_cfg(named.name, tag) if tag else {}
     if tag and not weights:
-        tags = ", ".join(open_clip.list_pretrained_tags_by_model(hub.name)) or "none"
+        tags = ", ".join(open_clip.list_pretrained_tags_by_model(named.name)) or "none"
         raise InputError(f"{spec} has no weights tagged {tag}; its tags: {tags}")
 
-    config = open_clip.get_model_config(hub.name)
+    config = open_clip.get_model_config(named.name)
     # OpenAI's weights under the plain name would run with GELU, and open_clip would only warn.
     quick_gelu = bool(weights.get("quick_gelu") or config.get("quick_gelu"))
     vision = config["vision_cfg"]
@@ -88,8 +92,8 @@ def load_clip(spec: str, image_size: int | None = None) -> Clip:
         vision["image_size"] = image_size = math.ceil(image_size / stride) * stride
     try:
         model = open_clip.create_model(
-            hub.name,
-            pretrained=str(hub.file or tag),
+            named.name,
+            pretrained=str(named.file or tag),
             force_quick_gelu=quick_gelu,
             force_image_size=image_size,
             force_preprocess_cfg={key: weights[key] for key in ("mean", "std") if key in weights},
@@ -99,7 +103,7 @@ def load_clip(spec: str, image_size: int | None = None) -> Clip:
         raise InputError(f"cannot load the weights of {spec}: {first_line(error)}") from error
     tower = {"embed_dim": config["embed_dim"], "vision_cfg": vision, "quick_gelu": quick_gelu}
     _pool_one_query(model.visual)
-    return Clip(model.eval(), hub.name, tower)
+    return Clip(model.eval(), named.name, tower)
 
 
 def build_tower(embed_dim: int, vision_cfg: dict[str, Any], quick_gelu: bool) -> nn.Module:

@@ -1,16 +1,17 @@
 """timm's and torchvision's networks: pretrained, from a user's state dict, or new for training."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import nn
 
 from blindside.core.classes import imagenet_classes
+from blindside.core.spec import ModelSpec
 from blindside.errors import InputError, first_line
 from blindside.models.checkpoints import load_strictly, read_state_dict
 from blindside.models.classifier import CLIP_STATISTICS, IMAGENET_STATISTICS, Classifier, Preprocessing
-from blindside.models.hub import HubName, suggest
 from blindside.models.provenance import Parent, Provenance, hash_weights
 
 # These have auxiliary heads, which play no part in inference, and an input transform of their own.
@@ -45,48 +46,51 @@ class Architecture:
             raise InputError(f"cannot build {self.name} at {self.size} px: {error}") from error
 
 
-def load_published(hub: HubName, spec: str, size: int | None = None) -> Classifier:
-    """A library's pretrained model, or its architecture holding the user's state dict, made for `size`."""
-    _require_known(hub.library, hub.name)
-    if not hub.tag and not hub.file:
+def load_published(model: ModelSpec) -> Classifier:
+    """A library's pretrained model, or its architecture holding the user's state dict, made for its size."""
+    spec, size = model.spec, model.size
+    _require_known(model.library, model.name)
+    if not model.tag and not model.file:
         raise InputError(
             f"{spec} does not say which weights, and scores differ between them: add a tag, as in "
-            f"{spec}.TAG ({', '.join(_tags(hub)) or 'it has none'}), or a file, as in {spec}@FILE"
+            f"{spec}.TAG ({', '.join(_tags(model)) or 'it has none'}), or a file, as in {spec}@FILE"
         )
-    preprocessing = _preprocessing(hub)
-    if hub.file:
-        state = {key: value for key, value in read_state_dict(hub.file).items() if not _auxiliary(key)}
-        architecture = Architecture(hub.library, hub.name, size=size, transform_input=bool(hub.tag))
+    preprocessing = _preprocessing(model)
+    if model.file:
+        state = {key: value for key, value in read_state_dict(model.file).items() if not _auxiliary(key)}
+        architecture = Architecture(model.library, model.name, size=size, transform_input=bool(model.tag))
         head = f"{_heads(architecture.build())[0]}.weight"
         network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
-        load_strictly(network, state, f"{hub.file} as {hub.library}:{hub.name}")
+        load_strictly(network, state, f"{model.file} as {model.library}:{model.name}")
         return Classifier(network, preprocessing, spec=spec)
-    network = _download(hub, spec)
+    network = _download(model)
     # Other heads (ImageNet-21k, or CLIP's embeddings) carry no names here, so their width is checked.
-    is_imagenet = hub.library == "torchvision" or network.num_classes == 1000
+    is_imagenet = model.library == "torchvision" or network.num_classes == 1000
     return Classifier(network, preprocessing, imagenet_classes() if is_imagenet else (), spec)
 
 
 def new_classifier(spec: str, classes: Sequence[str], size: int) -> tuple[Classifier, Architecture]:
     """A classifier to train: from scratch or, if `spec` has a tag or file, from those weights."""
-    hub = HubName.parse(spec)
-    if hub is None or hub.library == "clip":
+    model = ModelSpec(spec)
+    if model.library not in ("timm", "torchvision"):
         raise InputError(f"unknown architecture {spec}: write it like torchvision:resnet18 or timm:resnet18")
-    architecture = Architecture(hub.library, hub.name, len(classes), size, transform_input=bool(hub.tag))
+    architecture = Architecture(
+        model.library, model.name, len(classes), size, transform_input=bool(model.tag)
+    )
     network = architecture.build()
-    if not hub.tag and not hub.file:
+    if not model.tag and not model.file:
         preprocessing = Preprocessing((size, size), *CLIP_STATISTICS)  # as MF-CLIP's victims have it
         return Classifier(network, preprocessing, classes, spec), architecture
 
-    if hub.library == "timm" and not hub.file:
-        source = _download(hub, spec, **_timm_size(hub.name, size))  # timm resizes position embeddings
+    if model.library == "timm" and not model.file:
+        source = _download(model, **_timm_size(model.name, size))  # timm resizes position embeddings
     else:
-        source = load_published(hub, spec).network
+        source = load_published(model).network
     state, new = source.state_dict(), network.state_dict()
     heads = _heads(network)
     load_strictly(network, state | {key: new[key] for key in new if key.rpartition(".")[0] in heads}, spec)
     provenance = Provenance(parents={"initial weights": Parent(spec, hash_weights(state))})
-    preprocessing = replace(_preprocessing(hub), size=(size, size))
+    preprocessing = replace(_preprocessing(model), size=(size, size))
     return Classifier(network, preprocessing, classes, spec, provenance), architecture
 
 
@@ -107,42 +111,48 @@ def _require_known(library: str, name: str) -> None:
         raise InputError(f"unknown model {library}:{name}{suggest(name, known)}")
 
 
-def _tags(hub: HubName) -> list[str]:
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message about an unknown name."""
+    near = difflib.get_close_matches(name, list(known))
+    return f"; did you mean {', '.join(near)}?" if near else ""
+
+
+def _tags(model: ModelSpec) -> list[str]:
     import timm
     import torchvision
 
-    if hub.library == "timm":
-        return [name.partition(".")[2] for name in timm.list_pretrained(f"{hub.name}.*")]
-    return [weights.name for weights in torchvision.models.get_model_weights(hub.name)]
+    if model.library == "timm":
+        return [name.partition(".")[2] for name in timm.list_pretrained(f"{model.name}.*")]
+    return [weights.name for weights in torchvision.models.get_model_weights(model.name)]
 
 
-def _preprocessing(hub: HubName) -> Preprocessing:
+def _preprocessing(model: ModelSpec) -> Preprocessing:
     import timm
     import torchvision
 
-    if hub.tag and hub.tag not in _tags(hub):
-        tags = ", ".join(_tags(hub))
-        raise InputError(f"unknown weights {hub.library}:{hub.name}.{hub.tag}; the tags are: {tags}")
-    if hub.library == "timm":
-        config = timm.get_pretrained_cfg(f"{hub.name}.{hub.tag}" if hub.tag else hub.name)
+    if model.tag and model.tag not in _tags(model):
+        tags = ", ".join(_tags(model))
+        raise InputError(f"unknown weights {model.library}:{model.name}.{model.tag}; the tags are: {tags}")
+    if model.library == "timm":
+        config = timm.get_pretrained_cfg(f"{model.name}.{model.tag}" if model.tag else model.name)
         if config is None:
             return Preprocessing((224, 224), *IMAGENET_STATISTICS)
         return Preprocessing(config.input_size[1:], tuple(config.mean), tuple(config.std))
-    preset = torchvision.models.get_model_weights(hub.name)[hub.tag or _tags(hub)[0]].transforms()
+    preset = torchvision.models.get_model_weights(model.name)[model.tag or _tags(model)[0]].transforms()
     return Preprocessing((preset.crop_size[0],) * 2, tuple(preset.mean), tuple(preset.std))
 
 
-def _download(hub: HubName, spec: str, **options: Any) -> Any:
+def _download(model: ModelSpec, **options: Any) -> Any:
     import timm
     import torchvision
 
-    _preprocessing(hub)  # an unknown tag is better named before the download fails
+    _preprocessing(model)  # an unknown tag is better named before the download fails
     try:
-        if hub.library == "timm":
-            return timm.create_model(f"{hub.name}.{hub.tag}", pretrained=True, **options)
-        network = torchvision.models.get_model(hub.name, weights=hub.tag)
+        if model.library == "timm":
+            return timm.create_model(f"{model.name}.{model.tag}", pretrained=True, **options)
+        network = torchvision.models.get_model(model.name, weights=model.tag)
     except Exception as error:
-        raise InputError(f"cannot download the weights of {spec}: {first_line(error)}") from error
+        raise InputError(f"cannot download the weights of {model.spec}: {first_line(error)}") from error
     for name, _ in list(network.named_children()):
         if _auxiliary(name):
             setattr(network, name, None)

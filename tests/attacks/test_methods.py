@@ -16,7 +16,7 @@ from blindside.attacks.l2t import LearnedTransforms, policy_gradient, published_
 from blindside.attacks.su import SelfUniversality
 from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
-from blindside.models import Classifier, Model, load_classifier
+from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.models.ensemble import Ensemble
 from blindside.models.features import features
@@ -107,7 +107,7 @@ def test_mta_loads_as_an_imagenet_resnet18(tmp_path, wrapper, prefix):
     network, images = torchvision.models.resnet18().eval(), toys.random_images()
     state = {prefix + key: value for key, value in network.state_dict().items()}
     torch.save({wrapper: state, "epoch": 3}, tmp_path / "mta.pth")
-    model = load_classifier(Model(f"mta@{tmp_path / 'mta.pth'}", size=32))
+    model = load_classifier(ModelSpec(f"mta@{tmp_path / 'mta.pth'}", size=32))
     normalised = torchvision.transforms.functional.normalize(images, *IMAGENET_STATISTICS)
     torch.testing.assert_close(model(images), network(normalised), atol=1e-4, rtol=1e-4)
     assert model.classes == imagenet_classes()
@@ -125,7 +125,7 @@ def ags(tmp_path_factory):
 
 def test_ags_gives_the_features_of_unnormalised_pixels(ags):
     (path, trunk), images = ags, toys.random_images()
-    model = load_classifier(Model(f"ags@{path}", size=32))
+    model = load_classifier(ModelSpec(f"ags@{path}", size=32))
     torch.testing.assert_close(features(model, images, "layer2"), trunk[:6](images), atol=1e-3, rtol=1e-3)
     assert model.classes == ()
 

@@ -9,12 +9,12 @@ from statistics import mean
 import pytest
 
 from blindside import configs
+from blindside.core.spec import ModelSpec
 from blindside.grids import SCALES, Plan, downloads, pretrained_specs, read_grid
 from blindside.grids.jobs import leaves, split_spec
 from blindside.grids.reading import read_yaml
 from blindside.grids.table import Table
 from blindside.models.generators.targets import TEXT_ENCODER
-from blindside.models.hub import HubName
 from blindside.models.zoo import _preprocessing
 from blindside.runner import lightning_cli
 
@@ -151,7 +151,7 @@ def test_pretrained_specs():
 def test_tags_exist_and_small_ones_are_on_hugging_face():
     specs = {scale: {spec for name in GRIDS for spec in pretrained_specs(name, scale)} for scale in SCALES}
     assert {spec.partition(":")[0] for spec in specs["small"]} == {"timm", "clip"}
-    for hub in map(HubName.parse, specs["small"] | specs["full"]):
+    for hub in map(ModelSpec, specs["small"] | specs["full"]):
         assert hub.library == "clip" or _preprocessing(hub).size
 
 

@@ -8,7 +8,7 @@ from torch import nn
 from torchvision.transforms.v2 import functional as TF
 
 from blindside.errors import InputError
-from blindside.models import Classifier, Model, load_classifier
+from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.clip import load_clip
 from blindside.models.zoo import new_classifier
 from tests import toys
@@ -89,7 +89,9 @@ def test_exported_models_take_any_batch_and_image_size(suffix, tmp_path):
 
 
 def test_a_description_sets_what_the_weights_do_not_say():
-    model = load_classifier(Model("tests.toys.Tint", ["x", "y", "z"], 4, (0.5, 0.5, 0.25), (0.5, 0.5, 0.5)))
+    model = load_classifier(
+        ModelSpec("tests.toys.Tint", ["x", "y", "z"], 4, (0.5, 0.5, 0.25), (0.5, 0.5, 0.5))
+    )
     assert model(torch.ones(1, 3, 9, 9))[0].tolist() == pytest.approx([75, 50, 50])
     assert (model.classes, model.preprocessing.size) == (("x", "y", "z"), (4, 4))
 

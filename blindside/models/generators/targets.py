@@ -11,32 +11,32 @@ from blindside.models.clip import load_clip
 from blindside.models.generators.base import Generator, Targets
 
 TEXT_ENCODER = "clip:ViT-B-16"
-Wanted = list[int | str] | int | str
+TargetChoice = list[int | str] | int | str
 
 
-def choose_targets(classes: Sequence[str], wanted: Wanted) -> tuple[int, ...]:
+def choose_targets(classes: Sequence[str], choice: TargetChoice) -> tuple[int, ...]:
     """Class indices for names or indices.
 
     `standard` means CGNC's eight on ImageNet, and eight evenly spaced classes on any other list.
     """
-    if wanted == "standard":
+    if choice == "standard":
         count = min(len(STANDARD_TARGETS), len(classes))
         spaced = tuple(number * len(classes) // count for number in range(count))
         return STANDARD_TARGETS if tuple(classes) == imagenet_classes() else spaced
-    indices = tuple(find_class(classes, one) for one in (wanted if isinstance(wanted, list) else [wanted]))
+    indices = tuple(find_class(classes, one) for one in (choice if isinstance(choice, list) else [choice]))
     if not indices or len(set(indices)) < len(indices):
-        raise InputError(f"the targets must be one or more different classes, not {wanted}")
+        raise InputError(f"the targets must be one or more different classes, not {choice}")
     return indices
 
 
 def aim(
-    generator: Generator, classes: Sequence[str], wanted: Wanted, text_encoder: str = TEXT_ENCODER
+    generator: Generator, classes: Sequence[str], choice: TargetChoice, text_encoder: str = TEXT_ENCODER
 ) -> None:
     """Give a new generator its targets, encoding only their prompts.
 
     One that is not conditional has a single target, so it takes the first of the `standard` ones.
     """
-    indices = choose_targets(classes, wanted)
+    indices = choose_targets(classes, choice)
     prompts, embeddings = tuple[str, ...](), None
     if generator.condition == "text":
         prompts = tuple(prompt(classes, index) for index in indices)
@@ -49,7 +49,7 @@ def aim(
         # Over all the classes where they fit, as in C-GSP; otherwise over the targets.
         hot = indices if len(classes) <= generator.embedding_dim else range(len(indices))
         embeddings = F.one_hot(torch.tensor(hot), generator.embedding_dim).float()
-    elif wanted == "standard":
+    elif choice == "standard":
         indices = indices[:1]
     elif len(indices) > 1:
         raise InputError(f"{generator.architecture()} is not conditional: give it one target, or none")
