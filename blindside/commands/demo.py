@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.reporting.joining import join_results
     from blindside.reporting.report import write_report
     from blindside.runner import lightning_cli
+    from blindside.runs.reader import join_results
 
     out = args.out.expanduser()
     if (out / "results.csv").exists() and not (out / "digits").is_dir():

@@ -41,9 +41,19 @@ def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[obj
     writer.writerows(map(_cell, row) for row in rows)
 
 
+def unguarded(cell: str) -> str:
+    """The text that `write_csv` was given for this cell."""
+    return cell[1:] if cell.startswith("'") and _looks_like_formula(cell) else cell
+
+
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if isinstance(value, str) and _looks_like_formula(value):
         return f"'{value}"
     return value
+
+
+def _looks_like_formula(text: str) -> bool:
+    # Apostrophes of the text's own are passed over, so that `unguarded` can tell them from the added one.
+    return text.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r"))

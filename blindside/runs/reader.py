@@ -1,0 +1,219 @@
+"""The one reader of a run's results. It returns them whole, or says that they are damaged."""
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from blindside.core.files import unguarded
+from blindside.errors import InputError, first_line
+from blindside.runs.folder import RunDir
+from blindside.runs.migration import ADDED_COLUMNS, add_identity
+from blindside.runs.results import (
+    COLUMNS,
+    DTYPES,
+    PER_IMAGE,
+    PREDICTION_COLUMNS,
+    Predictions,
+    Row,
+    count_outcomes,
+    write_results,
+)
+
+_COUNTS = ("changed", "clean_correct", "adversarial_correct", "hit_target")
+_TEXT_COLUMNS = ["image", "class"]
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "string": unguarded,
+    "Int64": int,
+    "float64": float,
+    "bool": lambda text: text.lower() == "true",
+}
+
+
+class DamagedRun(InputError):
+    """A run's `results.csv` or `predictions.csv` is empty, cut short or at odds with the other."""
+
+
+def read_results(folder: str | os.PathLike[str], *, per_image: bool = False) -> pd.DataFrame:
+    """Read the results of a finished test or audit, and check them against its predictions.
+
+    Args:
+        folder: The run's folder, or the `results.csv` in it.
+        per_image: Add the columns `image_names`, `class_names`, `true_labels`, `clean_predictions` and
+            `adversarial_predictions`. Each cell is a read-only sequence, which rows may share.
+
+    Returns:
+        A row for each attack, victim, defence, budget and target, with the columns of `results.csv`.
+        Rates are percentages, and a cell that does not apply is missing.
+
+    Raises:
+        InputError: The folder has no results.
+        DamagedRun: The results or the predictions are not whole.
+    """
+    run = RunDir(folder)
+    if run.path.name == run.results.name and not run.path.is_dir():
+        run = RunDir(run.path.parent)
+    if not run.results.is_file():
+        raise InputError(f"{run} has no {run.results.name}: give the folder of a finished test or audit")
+    with _reading(run.results):
+        rows = _read_rows(run.results)
+    if "images_hash" not in rows[0]:
+        add_identity(rows, run)
+    with _reading(run.predictions):
+        _check_predictions(rows, run, keep=per_image)
+    return pd.DataFrame(rows, columns=COLUMNS + PER_IMAGE if per_image else COLUMNS).astype(DTYPES)
+
+
+def has_whole_results(run: RunDir) -> bool:
+    """Whether the run has results, and `read_results` finds no damage in them."""
+    if not run.results.is_file():
+        return False
+    try:
+        read_results(run.path)
+    except DamagedRun:
+        return False
+    return True
+
+
+def join_results(folders: Iterable[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
+    """Write several runs' results into `out` as one table. A control that they share is kept once."""
+    table = pd.concat([read_results(folder, per_image=True) for folder in folders], ignore_index=True)
+    measurements = table[
+        [
+            *("images_hash", "attack", "attack_settings", "method", "generator_hash", "surrogate_hash"),
+            *("victim", "victim_hash", "defense", "eps", "target", "seed", "white_box"),
+        ]
+    ].assign(answers=table["adversarial_predictions"].map(np.ndarray.tobytes))
+    write_results(RunDir(out), table[~measurements.duplicated()])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Turn a parser's complaint into one line that names the file."""
+    advice = "repeat the command that made this run"
+    try:
+        _require_last_newline(path)
+        yield
+    except FileNotFoundError as error:
+        raise DamagedRun(f"{path} is missing: copy the whole run folder, or {advice}") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {first_line(error)}") from error
+    except (ValueError, csv.Error, pa.ArrowKeyError) as error:
+        raise DamagedRun(f"{path} is damaged ({first_line(error)}): {advice}") from error
+
+
+def _require_last_newline(path: Path) -> None:
+    """Nothing else shows a cut inside the last cell."""
+    with path.open("rb") as stream:
+        if stream.seek(0, io.SEEK_END) == 0:
+            raise ValueError("it is empty")
+        stream.seek(-1, io.SEEK_END)
+        if stream.read() != b"\n":
+            raise ValueError("its last line is cut short")
+
+
+def _read_rows(path: Path) -> list[Row]:
+    # Not `pd.read_csv`, which fills a short line in silence.
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        header, *lines = csv.reader(stream, strict=True)
+    if missing := [name for name in COLUMNS if name not in header and name not in ADDED_COLUMNS]:
+        raise ValueError(f"it has no column {missing[0]}")
+    rows = [_parse(header, line) for line in lines if line]
+    if not rows:
+        raise ValueError("it has no rows")
+    return rows
+
+
+def _parse(header: Sequence[str], line: Sequence[str]) -> Row:
+    if len(line) != len(header):
+        raise ValueError(f"a line has {len(line)} cells, not {len(header)}")
+    row: dict[str, Any] = {}
+    for name, text in zip(header, line, strict=True):
+        if name in DTYPES:
+            row[name] = _PARSERS[DTYPES[name]](text) if text else None
+    for name in ("attack", "victim", "eps", "images", "white_box"):
+        if row[name] is None:
+            raise ValueError(f"a line has no {name}")
+    return cast(Row, row)
+
+
+def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
+    """Recount each row from its predictions, and with `keep` add them to it."""
+    mismatch = DamagedRun(
+        f"{run.results} and {run.predictions.name} do not match, so one is cut short or from another run: "
+        "repeat the command that made this run"
+    )
+    blocks = _blocks(run.predictions, [row["images"] for row in rows])
+    shared = _SharedValues()
+    for number, row in enumerate(rows):
+        block = next(blocks)
+        if len(block) == 0 or len(block) != row["images"] or (_integers(block["row"]) != number).any():
+            raise mismatch
+        labels = None if block["label"].null_count == len(block) else _integers(block["label"])
+        clean, adversarial = _integers(block["clean_prediction"]), _integers(block["adversarial_prediction"])
+        counts = count_outcomes(clean, adversarial, labels, row["target"])
+        if any(row.get(name) != counts.get(name) for name in _COUNTS):
+            raise mismatch
+        if keep:
+            row["image_names"], row["class_names"] = shared.names(block, labels)
+            row["true_labels"] = None if labels is None else shared.array(labels)
+            row["clean_predictions"] = shared.array(clean)
+            row["adversarial_predictions"] = shared.array(adversarial)
+    if len(next(blocks)) > 0:
+        raise mismatch
+
+
+def _blocks(path: Path, sizes: Iterable[int]) -> Iterator[pa.Table]:
+    """So many lines of `predictions.csv` at a time, and then any left over. It may hold gigabytes."""
+    types = dict.fromkeys(PREDICTION_COLUMNS, pa.int32()) | dict.fromkeys(_TEXT_COLUMNS, pa.string())
+    with pyarrow.csv.open_csv(
+        pa.OSFile(os.fsencode(path)),
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types),
+    ) as reader:
+        lines = reader.schema.empty_table()
+        for size in (*sizes, 1):
+            while len(lines) < size and (batch := next(reader, None)) is not None:
+                lines = pa.concat_tables([lines, pa.table(batch)])
+            yield lines[:size]
+            lines = lines[size:]
+
+
+def _integers(column: pa.ChunkedArray) -> Predictions:
+    if column.null_count:
+        raise ValueError("a number is missing")
+    return column.to_numpy()
+
+
+class _SharedValues:
+    """One copy of what many rows repeat: the images' names, their labels, a victim's clean predictions."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[bytes, bytes] = {}
+        self._text: pa.Table | None = None
+        self._names: tuple[Sequence[str], Sequence[str]] = ((), ())
+
+    def array(self, values: Predictions) -> Predictions:
+        content = values.tobytes()
+        return np.frombuffer(self._arrays.setdefault(content, content), values.dtype)
+
+    def names(self, block: pa.Table, labels: Predictions | None) -> tuple[Sequence[str], Sequence[str]]:
+        """The images' names, and the classes' by label. A class that has no image has an empty name."""
+        text = block.select([*_TEXT_COLUMNS, "label"])
+        if self._text is None or not text.equals(self._text):
+            images = tuple(sys.intern(unguarded(name)) for name in block["image"].to_pylist())
+            classes: dict[int, str] = {}
+            if labels is not None:
+                classes = dict(zip(labels.tolist(), block["class"].to_pylist(), strict=True))
+            by_label = [unguarded(classes.get(label, "")) for label in range(max(classes, default=-1) + 1)]
+            self._text, self._names = text, (images, tuple(by_label))
+        return self._names
