@@ -21,6 +21,14 @@ def pytest_configure(config):
         toys.TRAINER |= {"trainer.accelerator": "cuda", "trainer.deterministic": "warn"}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BLINDSIDE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def images(tmp_path_factory):
     """A `folder` dataset of 48 train, 12 val and 24 test images."""

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from blindside.audit.budget import Pace
 from blindside.audit.surrogates import Surrogates
-from blindside.callbacks.run_folder import differences
 from blindside.core.files import write_json
+from blindside.core.settings import differences
 from blindside.datamodules.tables import read_json, reading
 from blindside.errors import InputError
 

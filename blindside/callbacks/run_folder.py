@@ -1,31 +1,17 @@
 """A run folder belongs to one configuration."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
 from blindside.core.files import replacing
+from blindside.core.settings import OPERATIONAL, differences, read_yaml
 from blindside.errors import InputError
 
 PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv", "predictions.csv")
-SHOWN = 6
-# Where and how a run executes may change between its launches; what it computes may not.
-OPERATIONAL = (
-    *("run_dir", "ckpt_path", "import", "checkpoint_minutes", "data.workers", "data.download"),
-    "model.init_args.compile",
-    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy", "trainer.profiler"),
-    *(
-        "trainer.logger",
-        "trainer.log_every_n_steps",
-        "trainer.enable_progress_bar",
-        "trainer.enable_model_summary",
-    ),
-)
 
 
 class RunFolder(Callback):
@@ -42,8 +28,8 @@ class RunFolder(Callback):
     def _require_own(self) -> None:
         if self.file.is_file():
             try:
-                there = yaml.safe_load(self.file.read_bytes())
-            except yaml.YAMLError:
+                there = read_yaml(self.file)
+            except InputError:
                 raise InputError(
                     f"{self.file} is not a run's configuration: choose a new --run_dir"
                 ) from None
@@ -78,19 +64,3 @@ def require_writable(run_dir: Path) -> None:
     nearest = next(folder for folder in (run_dir.resolve(), *run_dir.resolve().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"cannot write to {run_dir}: {nearest} is not a writable folder")
-
-
-def differences(stored: Any, given: Any, ignored: tuple[str, ...] = ()) -> str:
-    """The settings in which two configurations differ, in words; empty if there are none."""
-    there, here = dict(_flatten(stored)), dict(_flatten(given))
-    changed = [key for key in here | there if there.get(key) != here.get(key) and not key.startswith(ignored)]
-    shown = [f"{key} is {there.get(key)} there, {here.get(key)} here" for key in changed[:SHOWN]]
-    return "; ".join(shown) + (f"; and {len(changed) - SHOWN} more" if changed[SHOWN:] else "")
-
-
-def _flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(config, dict):
-        for key, value in config.items():
-            yield from _flatten(value, f"{prefix}{key}.")
-    else:
-        yield prefix.removesuffix("."), config

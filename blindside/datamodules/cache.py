@@ -1,4 +1,4 @@
-"""Where images taken out of parquet shards and videos are kept, so that each is unpacked once."""
+"""The cache folder, and the images in it that were taken out of parquet shards and videos."""
 
 import hashlib
 import os
@@ -9,6 +9,10 @@ from pathlib import Path
 from blindside.errors import InputError
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("BLINDSIDE_CACHE") or "~/.cache/blindside").expanduser()
+
+
 def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path:
     """The folder that holds one part of `container`. The first call has `unpack` fill it."""
     try:
@@ -16,7 +20,7 @@ def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path
     except OSError as error:
         raise InputError(f"cannot read {container}: {error.strerror}") from error
     version = os.fsencode(f"{container.resolve()} {status.st_size} {status.st_mtime_ns}")
-    cache = Path(os.environ.get("BLINDSIDE_CACHE") or "~/.cache/blindside").expanduser() / "unpacked"
+    cache = cache_folder() / "unpacked"
     folder = cache / f"{container.name}-{hashlib.sha256(version).hexdigest()[:16]}" / part
     if folder.exists():
         return folder

@@ -1,6 +1,5 @@
 """Finding image files and decoding them to 8-bit RGB."""
 
-import hashlib
 import os
 import warnings
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ SUFFIXES = (
     *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
 )
 PIXEL_LIMIT = 250_000_000
-_ID_BYTES = 65_536
 
 # Pillow's own limit is below a 200-megapixel phone camera.
 Image.MAX_IMAGE_PIXELS = PIXEL_LIMIT
@@ -76,18 +74,6 @@ def check_image(path: Path, *, decode: bool) -> None:
         if decode:
             image.draft(None, (1, 1))  # a JPEG is still read to its end, at an eighth of the size
             image.load()
-
-
-def content_id(path: Path) -> int:
-    """64 bits from a file's size and middle 64 KB, where pictures differ even if their borders agree."""
-    try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            file.seek(max(0, size - _ID_BYTES) // 2)
-            digest = hashlib.sha256(size.to_bytes(8) + file.read(_ID_BYTES)).digest()
-    except OSError as error:
-        raise InputError(f"cannot read the image {path}: {error.strerror}") from error
-    return int.from_bytes(digest[:8])
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """The images that one role of a run uses."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,11 +13,10 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from blindside.datamodules.catalog import Catalog, Samples
+from blindside.datamodules.contents import Records, identify, threaded
 from blindside.datamodules.framing import CentreCrop
-from blindside.datamodules.images import check_image, content_id, read_image
+from blindside.datamodules.images import check_image, read_image
 from blindside.errors import InputError
-
-T = TypeVar("T")
 
 # Larger selections have only their headers checked, as decoding them would take about an epoch.
 DECODE_LIMIT = 20_000
@@ -36,6 +33,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
 
     Attributes:
         name: The dataset, the origin of the split and the split, such as `flowers102/coop/test`.
+        classes: The dataset's class names, in label order. Empty for unlabelled images.
         keys: Each image's path, relative to `folder`.
         labels: Each image's 0-based label, or -1.
     """
@@ -43,6 +41,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
     def __init__(self, name: str, catalog: Catalog, samples: Samples, frame: CentreCrop, exif: bool) -> None:
         self.name = name
         self.folder = catalog.folder
+        self.classes = catalog.classes
         self.keys = samples.keys
         self.labels = samples.labels
         self.frame = frame
@@ -60,9 +59,14 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         """The whole image, at its own size."""
         return read_image(self._file(index), exif=self._exif)
 
+    def part(self, positions: Sequence[int] | NDArray[np.integer], name: str) -> "Selection":
+        """The images at `positions`, in that order, as a selection whose whole name is `name`."""
+        samples = self.samples[np.asarray(positions, dtype=np.intp)]
+        return Selection(name, self._catalog, samples, self.frame, self._exif)
+
     def of_class(self, label: int) -> "Selection":
-        samples = self.samples[self.labels == label]
-        return Selection(f"{self.name}/class={label}", self._catalog, samples, self.frame, self._exif)
+        """The images that have this label."""
+        return self.part(np.flatnonzero(self.labels == label), f"{self.name}/class={label}")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -73,10 +77,20 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         return digest.hexdigest()[:12]
 
     @cached_property
+    def content_hash(self) -> str:
+        """Sixteen hex digits over every byte of every file, with its label, in order. Names do not count."""
+        digest = hashlib.sha256(self.labels.astype("<i8").tobytes())
+        digest.update(self._contents["digest"].tobytes())
+        return digest.hexdigest()[:16]
+
+    @cached_property
     def image_ids(self) -> NDArray[np.uint64]:
         """A number for each image that its byte-for-byte copies share, whatever they are called."""
-        ids = _threaded(lambda index: content_id(self._file(index)), range(len(self)))
-        return np.array(ids, dtype=np.uint64)
+        return np.array(self._contents["image_id"], dtype=np.uint64)
+
+    @cached_property
+    def _contents(self) -> Records:
+        return identify(self.folder, len(self), lambda index: str(self._file(index)))
 
     def faults(self, rank: int = 0, world: int = 1) -> list[str]:
         """A line for each missing or unreadable file in this rank's share of the selection."""
@@ -88,15 +102,7 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
                 return str(error)
             return ""
 
-        return list(filter(None, _threaded(fault, range(rank, len(self), world))))
+        return list(filter(None, threaded(fault, range(rank, len(self), world))))
 
     def _file(self, index: int) -> Path:
         return self._catalog.unpack(self.folder / self.keys[index])
-
-
-def _threaded(function: Callable[[int], T], indices: range) -> list[T]:
-    # In chunks, because a future for each of a million files would take gigabytes.
-    chunks = [indices[start : start + 256] for start in range(0, len(indices), 256)]
-    with ThreadPoolExecutor() as pool:
-        done = pool.map(lambda chunk: [function(index) for index in chunk], chunks)
-        return [result for results in done for result in results]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blindside.grids.jobs import config_options, dotted, leaves
+from blindside.core.settings import flatten, leaves
+from blindside.grids.jobs import config_options
 from blindside.grids.planner import Plan
 from blindside.grids.reading import Scale, read_grid
 
@@ -30,7 +31,7 @@ def config_specs(path: Path) -> list[str]:
 
 def _specs(options: dict[str, Any]) -> set[str]:
     # A grid may give a class whole, and not option by option. That overrides its recipe's options.
-    options = options | dict(dotted({key: one for key, one in options.items() if isinstance(one, dict)}))
+    options = options | flatten({key: one for key, one in options.items() if isinstance(one, dict)})
     if str(options.get("model")).endswith("MarginFineTuning"):
         options.setdefault("model.surrogate", MARGIN_SURROGATE)
     if network := options.get("model.network"):

@@ -3,29 +3,17 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from blindside.core.settings import OPERATIONAL, flatten, leaves, read_yaml
 from blindside.errors import InputError
-from blindside.grids.reading import read_yaml
 
-# These change how a job runs, and not what it computes.
-OPERATIONAL = (
-    *(
-        "checkpoint_minutes",
-        "trainer.enable_model_summary",
-        "data.workers",
-        "data.download",
-        "model.compile",
-        "trainer.accelerator",
-        "trainer.strategy",
-    ),
-    *("trainer.logger", "trainer.log_every_n_steps", "trainer.enable_progress_bar", "trainer.profiler"),
-)
+# A run may be resumed with these changed, but they are part of the names of the folders that grids have made.
+_NAMED = ("run_dir", "ckpt_path", "import", "trainer.devices", "trainer.num_nodes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +37,7 @@ class Job:
         science = {
             key: value if key in ("model.method", "data.root") else _identity(_number(value))
             for key, value in self.effective.items()
-            if not key.startswith(OPERATIONAL)
+            if key.startswith(_NAMED) or not key.startswith(OPERATIONAL)
         }
         digest = hashlib.sha256(json.dumps(science, sort_keys=True, default=str).encode()).hexdigest()
         words = "-".join([self.command, *(path.stem for path in self.configs)])
@@ -87,14 +75,6 @@ class Job:
 def config_options(path: Path) -> dict[str, Any]:
     """A config's values, by dotted name."""
     return dict(_config(path, path.stat().st_mtime_ns))
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from leaves(inner)
-    else:
-        yield value
 
 
 def split_spec(spec: str) -> tuple[str, Path | None]:
@@ -137,14 +117,4 @@ def _digest(path: Path, _modified: int) -> str:
 
 @cache
 def _config(path: Path, _modified: int) -> list[tuple[str, Any]]:
-    return list(dotted(read_yaml(path)))
-
-
-def dotted(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A config's values under the names that the command line gives them."""
-    for key, value in section.items():
-        name = prefix if key in ("class_path", "init_args") else f"{prefix}.{key}".lstrip(".")
-        if isinstance(value, dict) and "spec" not in value:
-            yield from dotted(value, name)
-        else:
-            yield name, value
+    return list(flatten(read_yaml(path), whole=["spec"]).items())

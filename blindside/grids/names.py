@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from blindside import configs
+from blindside.core.settings import read_yaml
 from blindside.errors import InputError
 from blindside.grids.jobs import split_spec
-from blindside.grids.reading import locate, read_yaml
+from blindside.grids.reading import locate
 from blindside.grids.schema import Attack, Dataset, Defense, Grid, Model
 
 

@@ -6,25 +6,16 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import yaml
 from pydantic import ValidationError
 
 from blindside import configs
+from blindside.core.settings import parse_yaml, read_yaml
 from blindside.errors import InputError
 from blindside.grids import schema
 
 Scale = Literal["full", "small"]
 SCALES: tuple[Scale, ...] = get_args(Scale)
 SMALL = {"test": {"data.test_limit": 100}}
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML lets a repeated key replace the first."""
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"the key {repeated[0]} is given twice in one section")
-        return super().construct_mapping(node, deep)
 
 
 def read_grid(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> schema.Grid:
@@ -50,24 +41,6 @@ def locate(kind: str, name: str) -> Path:
     if path.is_file():
         return path
     return configs.locate(name if name.startswith(f"{kind}/") or path.suffix else f"{kind}/{name}")
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = _parse(path.read_text("utf-8"), str(path))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold lines of `key: value`")
-    return content
-
-
-def _parse(text: str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        problem = " ".join(str(error).replace('in "<unicode string>", ', "").split())
-        raise InputError(f"{origin} is not valid YAML: {problem}") from None
 
 
 def _with_includes(path: Path, within: tuple[Path, ...] = ()) -> list[dict[str, Any]]:
@@ -103,7 +76,7 @@ def _change(text: str) -> dict[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set {text} has no value: write it like seeds=[0,1,2]")
-    change: Any = _parse(value, f"--set {key}")
+    change: Any = parse_yaml(value, f"--set {key}")
     for part in reversed(key.split(".")):
         change = {part: change}
     return change

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from blindside.core.settings import flatten
+
 T = TypeVar("T")
 Axis = Literal["datasets", "surrogates", "attacks", "variants", "victims", "defenses", "budgets", "targets"]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
@@ -23,13 +25,11 @@ PLANNED = {
 }
 
 
-def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        if (name := f"{prefix}{key}") in PLANNED:
-            raise ValueError(f"{name} is set by the grid: use {PLANNED[name]}")
-        is_section = isinstance(value, dict) and not value.keys() & {"class_path", "spec"}
-        flat |= _dotted(value, f"{name}.") if is_section else {name: value}
+def _dotted(settings: dict[str, Any]) -> dict[str, Any]:
+    flat = flatten(settings, whole=["class_path", "spec"], unnamed=[])
+    for name, key in PLANNED.items():
+        if any(given == name or given.startswith(f"{name}.") for given in flat):
+            raise ValueError(f"{name} is set by the grid: use {key}")
     return flat
 
 

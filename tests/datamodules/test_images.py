@@ -9,7 +9,7 @@ from PIL import Image
 from torchvision import transforms
 
 from blindside.datamodules.framing import CentreCrop
-from blindside.datamodules.images import check_image, content_id, find_images, read_image
+from blindside.datamodules.images import check_image, find_images, read_image
 from blindside.errors import InputError
 
 
@@ -87,12 +87,12 @@ def test_the_quick_check_finds_a_truncated_jpeg(tmp_path):
         check_image(path, decode=True)
 
 
-def test_uncompressed_images_with_equal_borders_have_different_ids(tmp_path):
+def test_uncompressed_images_with_equal_borders_have_different_ids(tree):
     for level in (1, 2):
         image = Image.new("RGB", (400, 400))
         image.paste((level,) * 3, (150, 150, 250, 250))
-        image.save(tmp_path / f"{level}.bmp")
-    assert content_id(tmp_path / "1.bmp") != content_id(tmp_path / "2.bmp")
+        image.save(tree.path(f"cat/{level}.bmp"))
+    assert len(set(tree.open().select("all").image_ids)) == 2
 
 
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)

@@ -9,10 +9,10 @@ from statistics import mean
 import pytest
 
 from blindside import configs
+from blindside.core.settings import leaves, read_yaml
 from blindside.core.spec import ModelSpec
 from blindside.grids import SCALES, Plan, downloads, pretrained_specs, read_grid
-from blindside.grids.jobs import leaves, split_spec
-from blindside.grids.reading import read_yaml
+from blindside.grids.jobs import split_spec
 from blindside.grids.table import Table
 from blindside.models.generators.targets import TEXT_ENCODER
 from blindside.models.zoo import _preprocessing
