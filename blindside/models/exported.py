@@ -1,6 +1,7 @@
 """Models that a user exported: `.pt2` and `.onnx`. Their input size and batch size come from the file."""
 
 import hashlib
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -42,20 +43,21 @@ class Exported(nn.Module):
 class TorchExport(Exported):
     def __init__(self, path: Path) -> None:
         super().__init__()
-        program = torch.export.load(path)
+        self.archive = path.read_bytes()  # kept in place of the program, which does not survive copying
+        program = torch.export.load(io.BytesIO(self.archive))
         (name,) = program.graph_signature.user_inputs
         example = next(node for node in program.graph.nodes if node.name == name).meta["val"]
         self.read_shape(example.shape)
         self.dtype = example.dtype if example.is_floating_point() else self.dtype
         if self.shape[0] is None and (allowed := program.range_constraints.get(example.shape[0].node.expr)):
             self.largest_batch = int(min(allowed.upper, self.largest_batch))
-        self.program, self.device = move_to_device_pass(program, "cpu"), torch.device("cpu")
-        self.graph = self.program.module()
+        self.graph, self.device = move_to_device_pass(program, "cpu").module(), torch.device("cpu")
 
     def run(self, images: Tensor) -> Tensor:
         if images.device != self.device:  # `.to` moves the weights, but not the devices written in the graph
-            self.device = images.device
-            self.graph = move_to_device_pass(self.program, self.device).module().requires_grad_(False)
+            with torch.inference_mode(False):
+                program = move_to_device_pass(torch.export.load(io.BytesIO(self.archive)), images.device)
+                self.graph, self.device = program.module().requires_grad_(False), images.device
         return self.graph(images)
 
 

@@ -1,5 +1,6 @@
 """From a model SPEC to a frozen `Classifier`."""
 
+import os
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from blindside.errors import InputError, first_line
 from blindside.models.checkpoints import require_file
 from blindside.models.classifier import Classifier
 from blindside.models.clip import zero_shot
+from blindside.models.copying import independent_copy
 from blindside.models.ensemble import Ensemble
 from blindside.models.exported import load_exported
 from blindside.models.folding import fold_batch_norm
@@ -25,25 +27,43 @@ from blindside.runs.folder import RunDir
 ModelSource = str | ModelSpec | nn.Module
 
 
+@torch.inference_mode(False)  # or no attack could differentiate it
 def load_classifier(
-    spec: ModelSource | Sequence[ModelSource], classes: Sequence[str] = (), fold: bool = False
+    spec: ModelSource | os.PathLike[str] | Sequence[ModelSource | os.PathLike[str]],
+    classes: Sequence[str] = (),
+    fold: bool = False,
 ) -> Classifier:
-    """Load and freeze a model, or a list as an ensemble. `classes` only give zero-shot CLIP its head.
+    """Load a model as a frozen classifier, which takes N x 3 x H x W images in [0, 1] and gives logits.
 
-    `fold` speeds a surrogate up by folding its BatchNorm, unless the network is the user's own code.
+    Args:
+        spec: A SPEC, a file's path, a `ModelSpec` or a module; or a list of those, for an ensemble. A module
+            is copied, so nothing that is done with the classifier changes it.
+        classes: The class names that zero-shot CLIP makes its head from. Other models ignore them.
+        fold: Speed a surrogate up by folding its BatchNorm. Modules, class paths and exports are not folded.
+
+    Returns:
+        A new classifier, in evaluation mode for good. One made from a SPEC is on the CPU.
     """
     if isinstance(spec, nn.Module):
-        return _frozen(spec)
-    if isinstance(spec, str):
-        return _load_described(ModelSpec(spec), classes, fold)
+        return _copy(_as_classifier(spec)).freeze()
+    if isinstance(spec, str | os.PathLike):
+        return _load_described(ModelSpec(os.fspath(spec)), classes, fold)
     if isinstance(spec, ModelSpec):
         return _load_described(spec, classes, fold)
     members = [load_classifier(member, classes, fold) for member in spec]
     return members[0] if len(members) == 1 else Ensemble(members).freeze()
 
 
-def _frozen(model: nn.Module) -> Classifier:
-    return (model if isinstance(model, Classifier) else Classifier(model)).freeze()
+def _as_classifier(model: nn.Module) -> Classifier:
+    return model if isinstance(model, Classifier) else Classifier(model)
+
+
+def _copy(original: Classifier) -> Classifier:
+    copied = independent_copy(original)
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in original.modules()):
+        copied.code = original.code  # the copy of a traced layer prints under another name
+    devices = {weight.device for weight in copied.parameters()}
+    return copied.to(devices.pop()) if len(devices) == 1 else copied  # the mean and std join the weights
 
 
 def _load_described(model: ModelSpec, classes: Sequence[str], fold: bool) -> Classifier:
@@ -51,7 +71,7 @@ def _load_described(model: ModelSpec, classes: Sequence[str], fold: bool) -> Cla
         raise InputError(f"the size and std of {model.spec} must be positive")
     names = imagenet_classes() if model.classes == "imagenet" else model.classes
     try:
-        classifier = _frozen(_load(model, names or classes))
+        classifier = _as_classifier(_load(model, names or classes)).freeze()
     except InputError as error:
         if model.source:
             raise InputError(f"{error.message}; get it from {model.source}") from error
