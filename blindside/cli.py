@@ -45,6 +45,7 @@ def _dispatch(argv: list[str]) -> None:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
+    commands.add_parser("job")  # what `grid` starts
     name = parser.parse_args(argv[:1]).command
 
     if name in ("fit", "test"):
@@ -53,6 +54,6 @@ def _dispatch(argv: list[str]) -> None:
         run(argv)
         return
     command = importlib.import_module(f"blindside.commands.{name}")
-    parser = argparse.ArgumentParser(prog=f"blindside {name}", description=COMMANDS[name])
+    parser = argparse.ArgumentParser(prog=f"blindside {name}", description=COMMANDS.get(name))
     command.add_arguments(parser)
     command.run(parser.parse_args(argv[1:]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from blindside.attacks import Attack, Iterative
 from blindside.attacks.labels import Labels
 from blindside.attacks.transforms import ResizePad
-from blindside.audit.journal import Plan
+from blindside.audit.journal import AuditPlan
 from blindside.audit.white_box import WhiteBox
 from blindside.core.classes import imagenet_classes, name_key
 from blindside.datamodules import ImageDataModule
@@ -21,7 +21,7 @@ def dim(objective: Objective, random_start: bool = False) -> Attack:
     return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.5, random_start=random_start)
 
 
-def black_box(plan: Plan, files: dict[str, str], data: ImageDataModule) -> Iterator[Attacker]:
+def black_box(plan: AuditPlan, files: dict[str, str], data: ImageDataModule) -> Iterator[Attacker]:
     """`files` holds the weights of each stage that was trained."""
 
     def against(method: str, attack: Attack, model: Classifier, labels: Labels = "dataset") -> Attacker:

@@ -97,7 +97,9 @@ def _better_normalisations(
     victim: Classifier, images: Tensor, truth: NDArray[np.int64], right: NDArray[np.bool_]
 ) -> Iterator[tuple[float, str]]:
     own, truth, right = victim.preprocessing, truth[: len(images)], right[: len(images)]
-    for name, (mean, std) in NORMALISATIONS.items() if right.mean() < 0.85 else ():
+    if right.mean() >= 0.85:
+        return
+    for name, (mean, std) in NORMALISATIONS.items():
         if (mean, std) == (own.mean, own.std):
             continue
         trial = Classifier(victim.network, replace(own, mean=mean, std=std)).to(images.device)

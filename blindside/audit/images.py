@@ -33,7 +33,9 @@ def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Sampl
         )
     if "train" in splits:
         return samples, ["The data has only a train split. A victim that learnt from it looks better on it."]
-    return samples, ["The data's train split was left out, as the victim's."] * ("train" in catalog.splits)
+    if "train" in catalog.splits:
+        return samples, ["The data's train split was left out, as the victim's."]
+    return samples, []
 
 
 def unseen_once(pool: Selection, victim: Classifier) -> tuple[Samples, list[str]]:
@@ -65,7 +67,7 @@ def relabelled(samples: Samples, labels: Sequence[int], new: Sequence[int]) -> S
 def attacked_classes(samples: Samples, victim: Classifier) -> list[int]:
     """The victim's outputs that have images. A lone one is joined by others, to be mistaken for."""
     present = np.unique(samples.labels).tolist()
-    return present if present[1:] else sorted({*present, *range(min(10, len(victim.classes)))})
+    return present if len(present) > 1 else sorted({*present, *range(min(10, len(victim.classes)))})
 
 
 def divide(
@@ -79,5 +81,6 @@ def divide(
     rest = samples[np.array([data.catalog.group(name) not in taken for name in samples.identities])]
     splits = {"train": train, "test": splitting.subset(rest, scored, seed)}
     if faults := [fault for name, part in splits.items() for fault in data.selection(name, part).faults()]:
-        raise InputError(faults[0] + f" (and {len(faults) - 1:,} more)" * (len(faults) > 1))
+        more = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
+        raise InputError(faults[0] + more)
     return splits

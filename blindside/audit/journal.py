@@ -16,7 +16,7 @@ FILE, FORMAT = "audit.json", 1
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditPlan:
     """All that was decided from the images and the clock before the first stage."""
 
     victim: str  # as it was first spelt
@@ -40,7 +40,7 @@ class Plan:
 @dataclass
 class Journal:
     settings: dict[str, Any]
-    plan: Plan
+    plan: AuditPlan
     threat_model: list[str]
     notes: list[str]
     min_accuracy: float | None = None
@@ -69,7 +69,7 @@ class Journal:
                     f"{out} holds an audit of a victim that answers differently: choose a new --out"
                 )
             plan |= {"surrogates": Surrogates(**plan["surrogates"]), "pace": Pace(**plan["pace"])}
-            return cls(**stored | {"plan": Plan(**plan)})
+            return cls(**stored | {"plan": AuditPlan(**plan)})
 
 
 def _is_work(path: Path) -> bool:

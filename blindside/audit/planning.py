@@ -15,7 +15,7 @@ from torch import Tensor
 from blindside.audit import images, surrogates
 from blindside.audit.budget import Clock, Pace, seconds_per_image
 from blindside.audit.checkup import check_accuracy
-from blindside.audit.journal import Journal, Plan
+from blindside.audit.journal import AuditPlan, Journal
 from blindside.audit.victim import signature
 from blindside.audit.white_box import has_gradients
 from blindside.core.budget import levels
@@ -36,7 +36,7 @@ ENOUGH = 100  # scored images; where there would be fewer, the time goes to one 
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
     """What the user asked for, once checked. The labels of `samples` index the victim's outputs."""
 
     victim: Classifier
@@ -68,7 +68,7 @@ class Request:
         return json.loads(json.dumps(settings | chosen | asdict(self.surrogates)))
 
 
-def open_audit(request: Request, settings: dict[str, object], clock: Clock, out: Path) -> Journal:
+def open_audit(request: AuditRequest, settings: dict[str, object], clock: Clock, out: Path) -> Journal:
     """Nothing is written until every check has passed."""
     victim, data, device = request.victim, request.data, device_type()
     outputs = images.attacked_classes(request.samples, victim)
@@ -101,7 +101,7 @@ def open_audit(request: Request, settings: dict[str, object], clock: Clock, out:
         data, samples, pace.fitted_images(clock.budget), max(4 * expected, 32), request.seed
     )
     fitted = splits["train"]
-    plan = Plan(
+    plan = AuditPlan(
         victim.spec,
         signature(victim, data.image_size),
         models,
@@ -141,7 +141,7 @@ def _spread(classes: int, count: int) -> list[int]:
     return sorted({number * classes // count for number in range(count)})
 
 
-def _notes(plan: Plan, victim: Classifier, samples: Samples) -> Sequence[str]:
+def _notes(plan: AuditPlan, victim: Classifier, samples: Samples) -> Sequence[str]:
     present, known = len(set(samples.labels)), len(victim.classes)
     notes = {
         f"The images cover {present:,} of the victim's {known:,} classes. Answering any other is an error.": (
@@ -165,7 +165,7 @@ def _notes(plan: Plan, victim: Classifier, samples: Samples) -> Sequence[str]:
     return [*(note for note, applies in notes.items() if applies), caution]
 
 
-def _threat_model(plan: Plan, eps: float) -> list[str]:
+def _threat_model(plan: AuditPlan, eps: float) -> list[str]:
     return [
         "The attacker never queries the victim, and uses nothing of its weights or its architecture.",
         f"The attacker has public pretrained models, the class names, and {plan.fitted_images:,} labelled "

@@ -14,10 +14,10 @@ from blindside.audit import images, stages
 from blindside.audit.budget import Clock
 from blindside.audit.findings import Findings
 from blindside.audit.journal import Journal
-from blindside.audit.planning import Request, open_audit
+from blindside.audit.planning import AuditRequest, open_audit
 from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
-from blindside.audit.victim import ClassList, borrowed, describe, name_outputs, read_classes, signature
+from blindside.audit.victim import ClassList, describe, frozen_victim, name_outputs, read_classes, signature
 from blindside.callbacks.run_folder import require_writable
 from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.core.precision import device_type
@@ -93,7 +93,7 @@ def audit(
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
 
-    with borrowed(victim, listed or source.classes, size) as model:
+    with frozen_victim(victim, listed or source.classes, size) as model:
         describe(model, size, mean, std)
         side = min(model.preprocessing.size or [images.natural_size(pool)])
         probe(model.to(device_type()), side)
@@ -101,7 +101,7 @@ def audit(
         samples, left_out = images.unseen_once(pool, model)
         sized = ImageDataModule(dataset, str(root), side)
         sized.catalog = source.catalog
-        request = Request(
+        request = AuditRequest(
             model,
             sized,
             images.relabelled(samples, present, outputs),

@@ -1,20 +1,21 @@
 """The attacker's training: four surrogates and two generators, each a `blindside fit` in its own folder."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from blindside import configs
 from blindside.audit.budget import Clock
 from blindside.audit.journal import Journal
 from blindside.audit.planning import SPLIT_FILE
 from blindside.audit.progress import Progress
 from blindside.audit.surrogates import save_zero_shot
 from blindside.datamodules.tables import read_json
-from blindside.runner import lightning_cli
+from blindside.runner.jobs import run_job
+from blindside.runs.folder import RunDir
+from blindside.runs.job import Job
 
-WEIGHTS = "weights.safetensors"
 START_UP = 4  # seconds that a stage takes to load and to save
 
 
@@ -40,21 +41,22 @@ def train(journal: Journal, clock: Clock, out: Path, wandb: str | None) -> dict[
     """The weight file of each stage that there was time for. Finished stages are not repeated."""
     plan, files = journal.plan, dict[str, str]()
     for name, stage in STAGES.items():
-        weights = out / name / WEIGHTS
-        if name == "clip" and plan.zero_shot and not weights.is_file():
+        run = RunDir(out / name)
+        if name == "clip" and plan.zero_shot and not run.weights.is_file():
             classes = tuple(read_json(out / SPLIT_FILE)["classes"])
-            save_zero_shot(weights, plan.surrogates.clip, classes, plan.surrogate_size)
-        if not weights.is_file() and (seconds := _allot(name, journal, clock, out)):
-            options = _options(name, journal, files) | _limits(stage, plan.fitted_images, seconds)
-            options |= {"data.split_file": str(out / SPLIT_FILE), "run_dir": str(out / name)}
-            argv = ["fit", "-c", f"recipes/small/{stage.recipe}"]
+            save_zero_shot(run, plan.surrogates.clip, classes, plan.surrogate_size)
+        if not run.weights.is_file() and (seconds := _allot(name, journal, clock, out)):
+            stack = [f"recipes/small/{stage.recipe}"]
+            settings = _options(name, journal, files) | _limits(stage, plan.fitted_images, seconds)
+            settings["data.split_file"] = out / SPLIT_FILE
             if wandb:
-                argv += ["-c", "trainer/wandb", f"--trainer.logger.offline={wandb == 'offline'}"]
-            argv += [f"--{key}={_word(value)}" for key, value in options.items()]
-            lightning_cli.run(argv, Progress(stage.title, seconds))
-        if weights.is_file():
-            (out / name / "last.ckpt").unlink(missing_ok=True)
-            files[name] = str(weights)
+                stack.append("trainer/wandb")
+                settings["trainer.logger.offline"] = wandb == "offline"
+            job = Job("fit", tuple(map(configs.locate, stack)), settings, stage=name)
+            run_job(job, out, Progress(stage.title, seconds))
+        if run.weights.is_file():
+            run.checkpoint.unlink(missing_ok=True)
+            files[name] = str(run.weights)
     return files
 
 
@@ -129,7 +131,3 @@ def _limits(stage: Stage, images: int, seconds: int) -> dict[str, Any]:
         "trainer.max_steps": stage.epochs * math.ceil(images / stage.batch_size),
         "trainer.max_time": {"seconds": seconds},
     }
-
-
-def _word(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

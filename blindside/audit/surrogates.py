@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from blindside.models.margin import MarginNetwork
 from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.weights import save_classifier
 from blindside.models.zoo import new_classifier
+from blindside.runs.folder import RunDir
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Surrogates:
 
 
 # They stand in for a default that is the victim itself.
-UNDERSTUDIES = Surrogates(clip="clip:ViT-B-32", imagenet="timm:resnet50.tv_in1k")
+FALLBACKS = Surrogates(clip="clip:ViT-B-32", imagenet="timm:resnet50.tv_in1k")
 
 
 def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates, Clip]:
@@ -50,17 +50,17 @@ def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates
     for role in filter(same.get, same):
         if getattr(wanted, role) != getattr(Surrogates, role):
             raise InputError(f"the {role} surrogate is the victim itself: choose another with --{role}")
-        return fetch(replace(wanted, **{role: getattr(UNDERSTUDIES, role)}), victim, size)
+        return fetch(replace(wanted, **{role: getattr(FALLBACKS, role)}), victim, size)
     return wanted, clip
 
 
-def save_zero_shot(path: Path, spec: str, classes: tuple[str, ...], size: int) -> None:
+def save_zero_shot(run: RunDir, spec: str, classes: tuple[str, ...], size: int) -> None:
     """As a weight file, so that the class names are encoded once for all stages."""
     start, clip = time.monotonic(), load_clip(spec, size)
     classifier = clip.zero_shot(classes, spec)
     assert isinstance(classifier.network, MarginNetwork)
     provenance = Provenance(image_size=size, parents={"initial weights": Parent(spec, clip.hash)})
     made: dict[str, Any] = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
-    write_run_card(path.parent, torch.device("cpu"), time.monotonic() - start, **made)
-    (path.parent / "config.yaml").write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
-    save_classifier(path, classifier, clip.architecture(classifier.network.head), provenance)
+    write_run_card(run.path, torch.device("cpu"), time.monotonic() - start, **made)
+    run.config.write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
+    save_classifier(run.weights, classifier, clip.architecture(classifier.network.head), provenance)

@@ -41,7 +41,7 @@ def read_classes(classes: ClassList) -> tuple[str, ...]:
     return names
 
 
-class Adapted(nn.Module):
+class UserModule(nn.Module):
     """A user's module, fed in the type of its weights. Its scores may lead a tuple, or be `logits`."""
 
     def __init__(self, module: nn.Module) -> None:
@@ -56,7 +56,7 @@ class Adapted(nn.Module):
 
 
 @contextmanager
-def borrowed(
+def frozen_victim(
     victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str], size: int | None
 ) -> Iterator[Classifier]:
     """The victim, frozen. A user's module gets its mode, gradients and device back afterwards."""
@@ -70,7 +70,7 @@ def borrowed(
     carried = getattr(victim, "classes", ())
     names = read_classes(carried) if isinstance(carried, list | tuple) else ()
     try:
-        yield Classifier(Adapted(victim), classes=names, spec=type(victim).__name__).freeze()
+        yield Classifier(UserModule(victim), classes=names, spec=type(victim).__name__).freeze()
     finally:
         victim.to(device)
         for module, training in modes:
@@ -88,7 +88,8 @@ def describe(
     if (size is not None and size < 1) or (std is not None and not min(std) > 0):
         raise InputError("the size and the std must be positive")
     own = victim.preprocessing
-    size = None if victim.spec.startswith("clip:") else size  # it was built for it, in whole patches
+    if ModelSpec(victim.spec).library == "clip":
+        size = None  # it was built for it, in whole patches
     if size and own.size not in (None, (size, size)) and isinstance(victim.network, Exported):
         raise InputError(f"{victim.spec} was exported for {own.size[0]} x {own.size[1]} px: drop --size")
     victim.expect(

@@ -17,7 +17,13 @@ class WhiteBox(Iterative):
 
     def __init__(self) -> None:
         super().__init__(
-            "pgd", None, AnyScores(), update=Momentum(0), step_size=0.25, random_start=True, white_box=True
+            "pgd",
+            None,
+            ScoreCrossEntropy(),
+            update=Momentum(0),
+            step_size=0.25,
+            random_start=True,
+            white_box=True,
         )
 
     def perturb(self, images: Tensor, task: Task) -> Tensor:
@@ -25,7 +31,7 @@ class WhiteBox(Iterative):
             return super().perturb(images, task)
 
 
-class AnyScores(Objective):
+class ScoreCrossEntropy(Objective):
     """Untargeted cross-entropy, also for a model that ends in a softmax, whose own gradient vanishes."""
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
@@ -44,7 +50,9 @@ def has_gradients(victim: Classifier, images: Tensor) -> bool:
     goal = Goal(images.new_zeros(len(images), dtype=torch.long))
     try:
         with float32(images.device.type):
-            (gradient,) = torch.autograd.grad(AnyScores().bind(victim, images, goal)(images).sum(), images)
+            (gradient,) = torch.autograd.grad(
+                ScoreCrossEntropy().bind(victim, images, goal)(images).sum(), images
+            )
     except (InputError, RuntimeError):  # ONNX, quantised layers, a detour through NumPy
         return False
     return bool(gradient.isfinite().all() and gradient.any())

@@ -37,18 +37,16 @@ def run(args: argparse.Namespace) -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be valid text
-    data = ImageDataModule(
-        args.name,
-        args.root,
-        fraction=args.fraction,
-        split_scheme=args.split_scheme,
-        split_seed=args.split_seed,
-        download=args.download,
-    )
-    if args.list:
-        _list(data, args.split or "all")
-    else:
-        _describe(data, args.split)
+    options = {name: getattr(args, name) for name in ("fraction", "split_scheme", "split_seed", "download")}
+    try:
+        data = ImageDataModule(args.name, args.root, **options)
+        if args.list:
+            _list(data, args.split or "all")
+        else:
+            _describe(data, args.split)
+    except InputError as error:  # this command's options have no section
+        message = error.for_command_line().replace("--data.download true", "--download")
+        raise InputError(message.replace("--data.", "--")) from error
 
 
 def _list(data: ImageDataModule, split: str) -> None:
@@ -64,7 +62,7 @@ def _list(data: ImageDataModule, split: str) -> None:
 def _describe(data: ImageDataModule, only: str | None) -> None:
     from blindside.datamodules.selection import DECODE_LIMIT
 
-    names = ", ".join(data.classes[:3]) + (", ..." if data.classes[3:] else "")
+    names = ", ".join(data.classes[:3]) + (", ..." if len(data.classes) > 3 else "")
     print(f"folder   {data.catalog.folder}")
     print(f"layout   {data.catalog.layout}")
     print(f"classes  {len(data.classes)}: {names}" if data.classes else "classes  none (unlabelled)")

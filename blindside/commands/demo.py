@@ -1,13 +1,13 @@
 """`blindside demo`: every stage of both methods, through the real commands, on scikit-learn's digits."""
 
 import argparse
-import json
-import shlex
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
+from blindside import configs
 from blindside.errors import InputError
+from blindside.runs.folder import RunDir
+from blindside.runs.job import Command, Job
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 IMAGE_SIZE = 32
@@ -24,55 +24,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from blindside.reporting.report import write_report
-    from blindside.runner import lightning_cli
+    from blindside.runner.jobs import run_job
     from blindside.runs.reader import join_results
 
     out = args.out.expanduser()
-    if (out / "results.csv").exists() and not (out / "digits").is_dir():
+    whole, digits = RunDir(out), out / "digits"
+    if whole.results.exists() and not digits.is_dir():
         raise InputError(f"{out} holds the results of another run: choose another --out")
-    _write_digits(out / "digits")
-
-    def command(kind: str, config: str, stage: str, options: Mapping[str, object]) -> None:
-        options = {
-            "data.root": out / "digits",
-            "data.image_size": IMAGE_SIZE,
-            **options,
-            "run_dir": out / stage,
-        }
-        argv = [
-            kind,
-            "-c",
-            config,
-            "-c",
-            "data/folder",
-            *(f"--{key}={value}" for key, value in options.items()),
-        ]
-        print(f"\n$ blindside {shlex.join(argv)}", flush=True)
-        lightning_cli.run(argv)
-
-    def fit(recipe: str, stage: str, **model: object) -> str:
-        options = {f"model.{key}": value for key, value in model.items()}
-        options |= {"data.augment": "false", "trainer.max_epochs": EPOCHS[recipe]}
-        command("fit", f"recipes/small/{recipe}", stage, options)
-        return str(out / stage / "weights.safetensors")
-
-    # Victims learn from the train split and the attacker from the test split. The val split is scored.
-    victims = [fit("victim", stage, architecture=spec) for stage, spec in VICTIMS.items()]
-    surrogate = fit("gentle-margin", "surrogate", surrogate=CLIP)
-    generators = {"mfclip": fit("mfclip-generator", "mfclip", surrogate=surrogate)}
-    generators["cgnc"] = fit("cgnc", "cgnc", surrogate=surrogate, text_encoder=TEXT_ENCODER)
-    generators["cgnc-masked"] = fit("cgnc-masked", "cgnc-masked", generator=generators["cgnc"], target="two")
-
-    scored = json.dumps([*victims, surrogate], ensure_ascii=False)
-    for stage, file in generators.items():
-        options = {"model.generator": file, "model.victims": scored, "data.test_split": "val"}
-        command("test", "attacks/generator", f"test-{stage}", options)
-    join_results([out / f"test-{stage}" for stage in generators], out)
-    shutil.copyfile(out / "test-mfclip" / "examples.png", out / "examples.png")
+    _write_digits(digits)
+    jobs = _jobs(digits)
+    for job in jobs:
+        print(f"\n$ {job.command_line(out)}", flush=True)
+        run_job(job, out)
+    tests = [job.folder(out) for job in jobs if job.command == "test"]
+    join_results(tests, out)
+    shutil.copyfile(RunDir(tests[0]).examples, whole.examples)
     report = write_report([out], out)
     print("\nA rehearsal on tiny images: it shows each stage working, not how strong the attacks are.")
-    print(f"All results: {out / 'results.csv'}\nA picture:   {out / 'examples.png'}")
-    print(f"The report:  {report}")
+    print(f"All results: {whole.results}\nA picture:   {whole.examples}\nThe report:  {report}")
+
+
+def _jobs(digits: Path) -> list[Job]:
+    """Victims learn from the train split and the attacker from the test split. The val split is scored."""
+
+    def job(command: Command, config: str, stage: str, settings: dict[str, object]) -> Job:
+        stack = configs.locate(config), configs.locate("data/folder")
+        return Job(
+            command, stack, {"data.root": digits, "data.image_size": IMAGE_SIZE} | settings, stage=stage
+        )
+
+    def fit(recipe: str, stage: str, **model: object) -> Job:
+        settings = {f"model.{key}": value for key, value in model.items()}
+        settings |= {"data.augment": False, "trainer.max_epochs": EPOCHS[recipe]}
+        return job("fit", f"recipes/small/{recipe}", stage, settings)
+
+    victims = [fit("victim", stage, architecture=spec) for stage, spec in VICTIMS.items()]
+    surrogate = fit("gentle-margin", "surrogate", surrogate=CLIP)
+    mfclip = fit("mfclip-generator", "mfclip", surrogate=surrogate)
+    cgnc = fit("cgnc", "cgnc", surrogate=surrogate, text_encoder=TEXT_ENCODER)
+    masked = fit("cgnc-masked", "cgnc-masked", generator=cgnc, target="two")
+    jobs = [*victims, surrogate, mfclip, cgnc, masked]
+    for one in (mfclip, cgnc, masked):
+        settings = {"model.generator": one, "model.victims": [*victims, surrogate], "data.test_split": "val"}
+        jobs.append(job("test", "attacks/generator", f"test-{one.stage}", settings))
+    return jobs
 
 
 def _write_digits(folder: Path) -> None:

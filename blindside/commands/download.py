@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from blindside import configs
+from blindside.core.spec import ModelSpec
 from blindside.errors import InputError
 from blindside.grids import SCALES, pretrained_specs
-from blindside.grids.downloads import PRETRAINED, config_specs
+from blindside.grids.downloads import config_specs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,7 @@ def _wanted(args: argparse.Namespace) -> list[str]:
     if (args.scale or args.set) and not args.grid:
         raise InputError("--scale and --set have no effect without --grid")
     for spec in args.specs:
-        if not PRETRAINED.fullmatch(spec):
+        if not ModelSpec(spec).is_pretrained:
             raise InputError(
                 f"{spec} names no pretrained weights: write timm:NAME.TAG, torchvision:NAME.TAG or "
                 "clip:NAME, or put -c before a config and --grid before a grid"
@@ -60,13 +61,14 @@ def _fetch_all(specs: list[str]) -> None:
         try:
             _fetch(spec)
         except InputError as error:
-            failures.append(str(error))
+            failures.append(error.message)
             print(f"failed  {spec}", flush=True)
         else:
             print(f"ready   {spec}", flush=True)
     if failures:
         raise InputError(f"{len(failures)} of {len(specs)} models are missing: {'; '.join(failures)}")
-    caches = {Path(torch.hub.get_dir() if one.startswith("torchvision:") else HF_HUB_CACHE) for one in specs}
+    libraries = {ModelSpec(spec).library for spec in specs}
+    caches = {Path(torch.hub.get_dir() if one == "torchvision" else HF_HUB_CACHE) for one in libraries}
     print(f"Jobs that can read {' and '.join(map(str, sorted(caches)))} now run with HF_HUB_OFFLINE=1.")
 
 

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
     from blindside.attacks import GeneratorAttack, Task
     from blindside.core.budget import parse_eps
-    from blindside.core.files import replacing
+    from blindside.core.files import remove_leftovers, replacing
     from blindside.core.memory import reuse_freed_memory
     from blindside.core.pixels import to_bytes
     from blindside.core.precision import autocast, device_type, fastest_precision
@@ -54,6 +54,9 @@ def run(args: argparse.Namespace) -> None:
     destinations = _plan(find_images(folder), folder, out, args.overwrite)
     for source in destinations:
         read_image(source)  # so that a bad file does not leave half a folder
+
+    for parent in {destination.parent for destination in destinations.values()}:
+        remove_leftovers(parent)
 
     device = device_type()
     goal = None if target is None else Goal(torch.tensor([target], device=device), targeted=True)

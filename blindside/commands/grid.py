@@ -1,19 +1,17 @@
 """`blindside grid`."""
 
 import argparse
-import io
 import os
 import re
-import shlex
-from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 from blindside.errors import InputError
-from blindside.grids import SCALES, Job, Plan, engine, read_grid
+from blindside.grids import SCALES, Plan, engine, read_grid
 from blindside.grids.machines import Local, Machine, Slurm
 from blindside.grids.names import unknown
 from blindside.grids.table import Table
+from blindside.runs.job import Job
 
 SLURM_ONLY = ("partition", "account", "time", "memory")
 
@@ -110,7 +108,7 @@ def _list(jobs: list[Job], out: Path, with_commands: bool) -> None:
         state = "finished" if job.finished(out) else "started" if job.folder(out).is_dir() else "waiting"
         print(f"{state:8}  {job.name:{width}}  {job.label}")
         if with_commands:
-            print(f"    blindside {shlex.join(job.arguments(out))}")
+            print(f"    {job.command_line(out)}")
 
 
 def _machine(args: argparse.Namespace, waiting: int) -> Machine:
@@ -131,14 +129,10 @@ def _machine(args: argparse.Namespace, waiting: int) -> Machine:
 def _check(jobs: list[Job], out: Path) -> None:
     """A misspelt option or an absent dataset should not wait behind days of training to be found."""
     from blindside.datamodules.datasets import find_dataset
-    from blindside.runner import lightning_cli
+    from blindside.runner.jobs import check_settings
 
-    for job in {(job.configs[0], *sorted(job.settings)): job for job in jobs}.values():
-        try:
-            with redirect_stdout(io.StringIO()), suppress(SystemExit):
-                lightning_cli.run([*job.arguments(out), "--print_config"])
-        except InputError as error:
-            raise InputError(f"{job.command} {job.label}: {error}") from error
+    kinds = {(job.configs[0], *sorted(job.settings)): job for job in jobs}
+    check_settings(kinds.values(), out)
     sources = [
         (
             one["data.dataset"],

@@ -12,6 +12,15 @@ def names() -> list[str]:
     return sorted(path.relative_to(FOLDER).with_suffix("").as_posix() for path in FOLDER.rglob("*.yaml"))
 
 
+def short_name(path: Path) -> str:
+    """What to give `locate` for this file: its name if it is packaged, else its path."""
+    if path.is_relative_to(FOLDER):
+        name = path.relative_to(FOLDER).with_suffix("").as_posix()
+        if locate(name) == path:
+            return name
+    return str(path)
+
+
 def locate(value: str) -> Path:
     """A file of the user's if there is one, else a packaged config."""
     if Path(value).is_file():

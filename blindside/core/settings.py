@@ -75,6 +75,12 @@ def flatten(
     return dict(walk(config, ()))
 
 
+def nested(name: str, value: Any) -> dict[str, Any]:
+    """One setting in its sections: `data.root` gives `{"data": {"root": value}}`."""
+    section, _, rest = name.partition(".")
+    return {section: nested(rest, value) if rest else value}
+
+
 def leaves(value: Any) -> Iterator[Any]:
     """Everything inside nested mappings and lists that is neither."""
     if isinstance(value, dict | list):

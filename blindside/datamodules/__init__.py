@@ -2,6 +2,36 @@
 
 from blindside.datamodules.loading import Batch
 from blindside.datamodules.module import ImageDataModule
+from blindside.datamodules.named import (
+    CarsDataModule,
+    COCODataModule,
+    ComicsDataModule,
+    EuroSATDataModule,
+    Flowers102DataModule,
+    FolderDataModule,
+    Food101DataModule,
+    ImageNetDataModule,
+    NIPS2017DataModule,
+    PetsDataModule,
+    SUN397DataModule,
+    UCF101DataModule,
+)
 from blindside.datamodules.selection import Selection
 
-__all__ = ["Batch", "ImageDataModule", "Selection"]
+__all__ = [
+    "Batch",
+    "COCODataModule",
+    "CarsDataModule",
+    "ComicsDataModule",
+    "EuroSATDataModule",
+    "Flowers102DataModule",
+    "FolderDataModule",
+    "Food101DataModule",
+    "ImageDataModule",
+    "ImageNetDataModule",
+    "NIPS2017DataModule",
+    "PetsDataModule",
+    "SUN397DataModule",
+    "Selection",
+    "UCF101DataModule",
+]

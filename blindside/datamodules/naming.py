@@ -53,7 +53,7 @@ def from_numbers(
     span = f"the classes in {catalog.folder} are numbered {min(numbers)} to {max(numbers)}"
     if not fits:
         raise InputError(f"{span}, which does not fit a list of {len(classes)} classes")
-    start = first if fits[1:] else fits[0]
+    start = first if len(fits) > 1 else fits[0]
     if start is None:
         raise InputError(
             f"{span}, which could count {len(classes)} classes from 0 or from 1; use their names"

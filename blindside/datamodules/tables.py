@@ -14,7 +14,7 @@ from blindside.errors import InputError, first_line
 SEPARATORS = ",;\t|"
 
 # A row's place for error messages, such as `labels.csv, line 7`, and its cells.
-Row = tuple[str, list[str]]
+TableRow = tuple[str, list[str]]
 
 
 def letters(text: str) -> str:
@@ -72,7 +72,7 @@ def read_mat(path: Path) -> dict[str, Any]:
         return loadmat(path, squeeze_me=True)
 
 
-def read_rows(path: Path, separator: str) -> list[Row]:
+def read_rows(path: Path, separator: str) -> list[TableRow]:
     """The rows that are not empty, with their cells stripped."""
     reader = csv.reader(io.StringIO(read_text(path)), delimiter=separator, skipinitialspace=True)
     with reading(path, "a table"):
@@ -80,7 +80,9 @@ def read_rows(path: Path, separator: str) -> list[Row]:
     return [(place, cells) for place, cells in rows if any(cells)]
 
 
-def read_columns(path: Path, *columns: Sequence[str], optional: Sequence[Sequence[str]] = ()) -> list[Row]:
+def read_columns(
+    path: Path, *columns: Sequence[str], optional: Sequence[Sequence[str]] = ()
+) -> list[TableRow]:
     """The cells of some columns, each given by the headings that it may have, best first.
 
     The header is the first row that has them all, which also settles the separator and skips any title.

@@ -1,8 +1,7 @@
 """Experiment grids: from a short YAML file to jobs, and from their results to a table. No torch."""
 
 from blindside.grids.downloads import pretrained_specs
-from blindside.grids.jobs import Job
 from blindside.grids.planner import Plan
 from blindside.grids.reading import SCALES, Scale, read_grid
 
-__all__ = ["SCALES", "Job", "Plan", "Scale", "pretrained_specs", "read_grid"]
+__all__ = ["SCALES", "Plan", "Scale", "pretrained_specs", "read_grid"]

@@ -1,20 +1,18 @@
 """The pretrained weights that a config, or a grid's jobs, will fetch."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from blindside.core.settings import flatten, leaves
-from blindside.grids.jobs import config_options
+from blindside.core.spec import ModelSpec
 from blindside.grids.planner import Plan
 from blindside.grids.reading import Scale, read_grid
+from blindside.runs.job import config_options
 
 # The defaults of `fit`, whose modules import torch.
 TEXT_ENCODER = "clip:ViT-B-16"
 MARGIN_SURROGATE = "clip:RN50"
-# Without a tag, an architecture starts from scratch; with a file, it needs no download.
-PRETRAINED = re.compile(r"(timm|torchvision):[^.@]+\.[^@]+|clip:[^@]+")
 
 
 def pretrained_specs(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> list[str]:
@@ -40,4 +38,4 @@ def _specs(options: dict[str, Any]) -> set[str]:
             options.setdefault("model.text_encoder", TEXT_ENCODER)
         elif options.get("model.text_encoder") == TEXT_ENCODER:  # a run's config.yaml lists unused defaults
             del options["model.text_encoder"]
-    return {one for one in leaves(options) if isinstance(one, str) and PRETRAINED.fullmatch(one)}
+    return {one for one in leaves(options) if isinstance(one, str) and ModelSpec(one).is_pretrained}

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from blindside import configs
 from blindside.errors import InputError
-from blindside.grids.jobs import Job
 from blindside.grids.launch import try_lock
 from blindside.grids.machines import Machine
+from blindside.runs.job import Job
 
 SNAKEFILE = Path(__file__).with_name("Snakefile")
 PROGRESS_BAR = re.compile(r"\| \d+/[\d?]+ \[.*\]\s*$")
@@ -42,7 +41,9 @@ def log_file(job: Job, out: Path) -> Path:
 def explain(unfinished: Sequence[Job], out: Path, machine: Machine) -> str:
     """Why `run_jobs` left these jobs, for those whose parents are not the reason."""
     lines = []
-    for job in (job for job in unfinished if all(parent.finished(out) for parent in job.parents)):
+    for job in unfinished:
+        if not all(parent.finished(out) for parent in job.parents):
+            continue
         if (log := log_file(job, out)).is_file():
             printed = log.read_text("utf-8", "replace").splitlines()
             last = [line for line in printed if line.strip() and not PROGRESS_BAR.search(line)][-1:]
@@ -54,7 +55,7 @@ def explain(unfinished: Sequence[Job], out: Path, machine: Machine) -> str:
 
 
 def run_jobs(jobs: Sequence[Job], out: Path, machine: Machine, retries: int, wandb_group: str | None) -> None:
-    """Run the unfinished `jobs`, and go on past those that fail. The caller holds `claiming(out)`."""
+    """Run `jobs`, which are unfinished, and go on past those that fail. The caller holds `claiming(out)`."""
     from snakemake.cli import args_to_api, parse_args
 
     machine.clear(out)
@@ -64,8 +65,9 @@ def run_jobs(jobs: Sequence[Job], out: Path, machine: Machine, retries: int, wan
     workdir.mkdir(parents=True, exist_ok=True)
     machine.prepare(workdir)
     (out / "logs").mkdir(exist_ok=True)
-    waiting = {job.name: job for job in jobs if not job.finished(out)}
-    logging = ["-c", str(configs.locate("trainer/wandb"))] if wandb_group else []
+    waiting = {job.name for job in jobs}
+    # Ahead of the job's own configs and settings, which may then change them.
+    defaults = ["trainer/wandb", machine.settings] if wandb_group else [machine.settings]
     orders = {
         "cwd": str(Path.cwd()),
         "locks": str(out / ".grid" / "locks"),
@@ -74,20 +76,15 @@ def run_jobs(jobs: Sequence[Job], out: Path, machine: Machine, retries: int, wan
         "slots": machine.slots,
         "resources": machine.resources,
         "jobs": {
-            name: {
+            job.name: {
                 "label": f"{job.command} {job.label}",
-                # Ahead of the job's own options, which may then change them.
-                "arguments": [
-                    job.command,
-                    *logging,
-                    *(f"--{key}={value}" for key, value in machine.settings.items()),
-                    *job.arguments(out)[1:],
-                ],
+                "command": job.command,
+                "config": {"config": [*defaults, job.config(out)]},
                 "parents": [parent.name for parent in job.parents if parent.name in waiting],
-                "product": str(job.product(out)),
+                "folder": str(job.folder(out)),
                 "log": str(log_file(job, out)),
             }
-            for name, job in waiting.items()
+            for job in jobs
         },
     }
     (workdir / "jobs.json").write_text(json.dumps(orders, indent=1), encoding="utf-8")

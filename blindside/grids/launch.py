@@ -10,6 +10,9 @@ import sys
 import time
 from pathlib import Path
 
+from blindside.runs.folder import RunDir
+from blindside.runs.job import is_finished
+
 
 def try_lock(path: Path) -> int | None:
     """A descriptor that holds the lock until it is closed or its process dies; None if another has it."""
@@ -37,7 +40,7 @@ def launch(name: str) -> None:
     orders = json.loads(Path("jobs.json").read_text("utf-8"))
     job, locks, slots = orders["jobs"][name], Path(orders["locks"]), orders["slots"]
     _take_one([locks / name])
-    if Path(job["product"]).is_file():
+    if is_finished(job["command"], RunDir(job["folder"])):
         return
     environment = os.environ | orders["environment"]
     if slots:
@@ -50,7 +53,8 @@ def launch(name: str) -> None:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     os.chdir(orders["cwd"])
-    os.execve(sys.executable, [sys.executable, "-m", "blindside", *job["arguments"]], environment)
+    command = [sys.executable, "-m", "blindside", "job", job["command"], json.dumps(job["config"])]
+    os.execve(sys.executable, command, environment)
 
 
 if __name__ == "__main__":

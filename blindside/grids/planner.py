@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from blindside import configs
+from blindside.core.spec import ModelSpec
 from blindside.errors import InputError
-from blindside.grids.jobs import Job, split_spec
-from blindside.grids.names import Names, unknown
+from blindside.grids.names import AxisNames, unknown
 from blindside.grids.reading import Scale, locate
-from blindside.grids.schema import Attack, Grid, Model, Variant
+from blindside.grids.schema import AttackDefinition, Grid, ModelDefinition, Variant
+from blindside.runs.job import Command, Job
 
 Target = int | str
 
@@ -32,7 +33,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Test:
+class PlannedTest:
     """A `test` job, with the targets that it scores, in the order of its results."""
 
     job: Job
@@ -58,7 +59,7 @@ class Plan:
         files: Mapping[str, Path] | None = None,
     ) -> None:
         """`data` holds every dataset without an entry in `roots`. `files` are weight files, by name."""
-        self.grid, self.scale, self.names = grid, scale, Names(grid, files or {})
+        self.grid, self.scale, self.names = grid, scale, AxisNames(grid, files or {})
         self._data, self._roots = data, roots or {}
         known = [*grid.datasets, *grid.define.datasets]
         known += [one.train_on for one in grid.define.datasets.values() if one.train_on]
@@ -89,23 +90,23 @@ class Plan:
             return False
         return True
 
-    def _tests_or_note(self, point: Point) -> list[Test]:
+    def _tests_or_note(self, point: Point) -> list[PlannedTest]:
         try:
             return self._tests(point) if self.scored else []
         except NotRunError as reason:
             self.not_run = list(dict.fromkeys([*self.not_run, str(reason)]))
             return []
 
-    def _tests(self, point: Point) -> list[Test]:
+    def _tests(self, point: Point) -> list[PlannedTest]:
         attack, targets = self.names.attack(point.attack), self._targets(point)
         _require_available(point.attack, attack.missing, attack.generator, attack.source)
         if attack.per_target or attack.start_from:
             if targets in ([], ["standard"]):
                 raise InputError(f"{point.attack} trains once for each target: list the grid's targets")
-            return [Test(self._test(point, attack, [target]), [target]) for target in targets]
-        return [Test(self._test(point, attack, targets), targets)]
+            return [PlannedTest(self._test(point, attack, [target]), [target]) for target in targets]
+        return [PlannedTest(self._test(point, attack, targets), targets)]
 
-    def _test(self, point: Point, attack: Attack, targets: list[Target]) -> Job:
+    def _test(self, point: Point, attack: AttackDefinition, targets: list[Target]) -> Job:
         grid, variant = self.grid, self._variant(point)
         own: dict[str, Any]
         if attack.recipe:
@@ -127,7 +128,7 @@ class Plan:
             own["model.defenses"] = defenses
         label = own["model.method"] + (f", target {targets[0]}" if len(targets) == 1 else "")
         config = locate("attacks", attack.config or "attacks/generator")
-        return self._job(config, point.dataset, point.seed, own, label)
+        return self._job("test", config, point.dataset, point.seed, own, label)
 
     def _generator(self, point: Point, name: str, targets: list[Target], within: tuple[str, ...] = ()) -> Job:
         attack, variant = self.names.attack(name), self._variant(point)
@@ -144,7 +145,7 @@ class Plan:
             label += f", target {targets[0]}"
         return self._attacker_fit(point, attack.recipe, own, attack.fit, label)
 
-    def _aim(self, point: Point, attack: Attack, targets: list[Target]) -> dict[str, Any]:
+    def _aim(self, point: Point, attack: AttackDefinition, targets: list[Target]) -> dict[str, Any]:
         """The settings that say what an attack crafts on, and towards what."""
         own: dict[str, Any] = {}
         if name := point.surrogate or attack.surrogate:
@@ -175,7 +176,7 @@ class Plan:
             raise InputError(f"{name} is an ensemble, so it can only be a surrogate")
         if model.recipe and not model.missing:
             own = self.names.dataset(dataset).fit | model.fit | self.grid.fit
-            return self._job(self._recipe(model.recipe), dataset, model.seed or 0, own, name, fit=True)
+            return self._job("fit", self._recipe(model.recipe), dataset, model.seed or 0, own, name)
         return _pretrained(name, model)
 
     def _attacker_fit(
@@ -183,16 +184,16 @@ class Plan:
     ) -> Job:
         dataset = self.names.dataset(point.dataset).train_on or point.dataset
         own = planned | self.names.dataset(dataset).fit | defined | self.grid.fit | self._variant(point).fit
-        return self._job(self._recipe(recipe), dataset, point.seed, own, label, fit=True)
+        return self._job("fit", self._recipe(recipe), dataset, point.seed, own, label)
 
     def _job(
-        self, config: Path, dataset: str, seed: int, own: dict[str, Any], label: str, *, fit: bool = False
+        self, command: Command, config: Path, dataset: str, seed: int, own: dict[str, Any], label: str
     ) -> Job:
         defined = self.names.dataset(dataset)
         stack = config, locate("data", str(defined.config))
         settings = {"data.root": self._root(dataset), "seed_everything": seed} | own
         label += f" on {defined.label}" + (f", seed {seed}" if seed else "")
-        return Job("fit" if fit else "test", stack, settings, label)
+        return Job(command, stack, settings, label)
 
     def _root(self, dataset: str) -> Path:
         root = self._roots.get(dataset) or self.names.dataset(dataset).root or self._data
@@ -219,7 +220,7 @@ class Plan:
         return f"{attack} ({', '.join(details)})" if details else attack
 
 
-def _pretrained(name: str, model: Model) -> Any:
+def _pretrained(name: str, model: ModelDefinition) -> Any:
     _require_available(name, model.missing, model.spec, model.source)
     return {"spec": model.spec, **model.description} if model.description else model.spec
 
@@ -228,7 +229,7 @@ def _require_available(name: str, missing: str | None, spec: str | None, source:
     """A file with a `source` is one that users fetch. Any other absent file is a mistake."""
     if missing:
         raise NotRunError(f"{name} was not run: {missing}")
-    file = split_spec(spec or "")[1]
+    file = ModelSpec(spec or "").file
     if file and source and not file.is_file():
         raise NotRunError(f"{name} was not run: it needs {file}, or --weights {name}=FILE, from {source}.")
 

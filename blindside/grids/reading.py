@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from pydantic import ValidationError
 
 from blindside import configs
-from blindside.core.settings import parse_yaml, read_yaml
+from blindside.core.settings import nested, parse_yaml, read_yaml
 from blindside.errors import InputError
 from blindside.grids import schema
 
@@ -76,10 +76,7 @@ def _change(text: str) -> dict[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set {text} has no value: write it like seeds=[0,1,2]")
-    change: Any = parse_yaml(value, f"--set {key}")
-    for part in reversed(key.split(".")):
-        change = {part: change}
-    return change
+    return nested(key, parse_yaml(value, f"--set {key}"))
 
 
 def _explain(error: ValidationError) -> str:
@@ -87,7 +84,7 @@ def _explain(error: ValidationError) -> str:
     fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
     place = ".".join(part for part in fault["loc"] if isinstance(part, str))
     if fault["type"] == "extra_forbidden":
-        sections = [schema.Grid] if len(fault["loc"]) == 1 else schema.Section.__subclasses__()
+        sections = [schema.Grid] if len(fault["loc"]) == 1 else schema.StrictSchema.__subclasses__()
         keys = {key for section in sections for key in section.model_fields} | {"include", "small"}
         near = difflib.get_close_matches(str(fault["loc"][-1]), keys - {fault["loc"][-1]}, 1)
         return f"unknown key {place}" + (f"; did you mean {near[0]}?" if near else "")

@@ -1,12 +1,13 @@
 """What a grid file may say."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from blindside.core.budget import levels, parse_eps
 from blindside.core.settings import flatten
+from blindside.errors import InputError
 
 T = TypeVar("T")
 Axis = Literal["datasets", "surrogates", "attacks", "variants", "victims", "defenses", "budgets", "targets"]
@@ -14,6 +15,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 # Options of `fit` and `test` that come from the grid's own keys.
 PLANNED = {
+    "config": "a definition's recipe or config",
     "run_dir": "--out",
     "seed_everything": "seeds",
     "data.root": "--data",
@@ -35,12 +37,9 @@ def _dotted(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _budget(text: str) -> str:
     try:
-        levels = Fraction(text.replace(" ", "")) * 255
-    except (ValueError, ZeroDivisionError):
-        levels = Fraction(-1)
-    if not 0 <= levels < 255 or abs(levels - round(levels)) > 0.02:
-        raise ValueError(f"{text} is not a budget in whole 8-bit levels: write it like 16/255")
-    return f"{round(levels)}/255"
+        return f"{levels(parse_eps(text))}/255"
+    except InputError as error:
+        raise ValueError(error.message) from None
 
 
 def _distinct(values: list[T]) -> list[T]:
@@ -50,7 +49,9 @@ def _distinct(values: list[T]) -> list[T]:
 
 
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _spread(value: Any) -> Any:
@@ -66,7 +67,9 @@ Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)
 Targets = Annotated[Several[int | str], BeforeValidator(_spread)]
 
 
-class Section(BaseModel):
+class StrictSchema(BaseModel):
+    """A section of a grid file, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     def _require_one(self, *keys: str) -> Self:
@@ -75,7 +78,7 @@ class Section(BaseModel):
         return self
 
 
-class Dataset(Section):
+class DatasetDefinition(StrictSchema):
     config: str | None = None
     label: str | None = None
     root: Path | None = None
@@ -84,7 +87,7 @@ class Dataset(Section):
     test: Settings = {}
 
 
-class Model(Section):
+class ModelDefinition(StrictSchema):
     spec: str | None = None
     recipe: str | None = None
     ensemble: Several[str] = []
@@ -117,7 +120,7 @@ class Model(Section):
         return self.model_dump(include={"classes", "size", "mean", "std"}, exclude_none=True)
 
 
-class Attack(Section):
+class AttackDefinition(StrictSchema):
     config: str | None = None
     recipe: str | None = None
     generator: str | None = None
@@ -136,25 +139,27 @@ class Attack(Section):
         return self._require_one("config", "recipe", "generator")
 
 
-class Defense(Section):
+class DefenseDefinition(StrictSchema):
     class_path: str
     init_args: dict[str, Any] = {}
 
 
-class Variant(Section):
+class Variant(StrictSchema):
     fit: Settings = {}
     test: Settings = {}
     targets: Targets = []
 
 
-class Definitions(Section):
-    datasets: dict[str, Dataset] = {}
-    models: dict[str, Model] = {}
-    attacks: dict[str, Attack] = {}
-    defenses: dict[str, Defense] = {}
+class Definitions(StrictSchema):
+    datasets: dict[str, DatasetDefinition] = {}
+    models: dict[str, ModelDefinition] = {}
+    attacks: dict[str, AttackDefinition] = {}
+    defenses: dict[str, DefenseDefinition] = {}
 
 
-class Grid(Section):
+class Grid(StrictSchema):
+    """A whole grid: its axes, its definitions and its table. docs/grids.md explains each key."""
+
     datasets: Several[str] = Field(min_length=1)
     surrogates: Several[str] = []
     attacks: Several[str] = Field(min_length=1)

@@ -12,10 +12,10 @@ from typing import Any, get_args
 
 from blindside.core.files import replacing
 from blindside.errors import InputError
-from blindside.grids.jobs import Job
-from blindside.grids.planner import Plan, Point, Test
+from blindside.grids.planner import Plan, PlannedTest, Point
 from blindside.grids.quoted import read_quoted
 from blindside.grids.schema import Axis
+from blindside.runs.job import Job
 
 AVERAGED: tuple[Axis, ...] = ("datasets", "victims", "targets")
 AVERAGE = "Average"
@@ -26,7 +26,7 @@ SMALL = "Small scale: these figures show the grid working, and are not comparabl
 class Entry:
     """The rows of one test's results that have this victim, defence, budget and target (None for all)."""
 
-    test: Test
+    test: PlannedTest
     victim: str
     defense: str
     budget: str

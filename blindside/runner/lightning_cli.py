@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
+from jsonargparse import Namespace
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.callbacks.progress import ProgressBar
@@ -75,6 +76,14 @@ class BlindsideCLI(LightningCLI):
             "--checkpoint_minutes", type=float, default=MINUTES, help="The longest time between two saves."
         )
         parser.set_defaults({"data.image_size": None})
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        if isinstance(args, dict):
+            command = args["subcommand"]
+            settings = cast(Parser, self._parser(command)).parse_settings(args[command])
+            self.config = Namespace(subcommand=command, **{command: settings})
+        else:
+            super().parse_arguments(parser, args)
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would let a checkpoint override the command line, and build the classes that it names."""
@@ -179,6 +188,24 @@ class BlindsideCLI(LightningCLI):
         self.model.trainer, self.trainer.datamodule = self.trainer, self.datamodule  # type: ignore[attr-defined]
 
 
+class _ParsersOnly(BlindsideCLI):
+    """Builds the parsers. It is given no subcommand, so it builds and runs nothing else."""
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = Namespace(subcommand=None)
+
+    def _set_seed(self) -> None: ...
+
+    def before_instantiate_classes(self) -> None: ...
+
+    def instantiate_classes(self) -> None: ...
+
+
+def command_parsers() -> dict[str, Parser]:
+    """The parser of each command, for checking settings without running them."""
+    return {name: cast(Parser, _launch(name, [], [], _ParsersOnly)._parser(name)) for name in ("fit", "test")}
+
+
 def run(argv: list[str], *observers: Callback) -> None:
     """Run the command line `fit ...` or `test ...`."""
     _launch(argv[0], resolve_configs(argv), list(observers))
@@ -189,9 +216,14 @@ def run_config(command: str, config: dict[str, Any], *observers: Callback) -> No
     _launch(command, {"subcommand": command, command: config}, list(observers))
 
 
-def _launch(command: str, args: list[str] | dict[str, Any], observers: list[Callback]) -> None:
+def _launch(
+    command: str,
+    args: list[str] | dict[str, Any],
+    observers: list[Callback],
+    cli: type[BlindsideCLI] = BlindsideCLI,
+) -> BlindsideCLI:
     with running():
-        BlindsideCLI(
+        return cli(
             Training if command == "fit" else Evaluation,
             ImageDataModule,
             save_config_callback=None,

@@ -158,7 +158,7 @@ def test_the_victim_is_never_a_surrogate(surrogates, monkeypatch, clips):
     with pytest.raises(InputError, match="the imagenet surrogate is the victim itself"):
         fetch(surrogates, victim, toys.SIZE)
     monkeypatch.setattr(Surrogates, "clip", surrogates.clip)
-    monkeypatch.setattr("blindside.audit.surrogates.UNDERSTUDIES", Surrogates(clip=clips["resnet"]))
+    monkeypatch.setattr("blindside.audit.surrogates.FALLBACKS", Surrogates(clip=clips["resnet"]))
     assert (
         fetch(surrogates, load_classifier(surrogates.clip, toys.CLASSES), toys.SIZE)[0].clip
         == clips["resnet"]

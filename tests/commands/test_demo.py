@@ -6,16 +6,17 @@ from tests.toys import read_csv
 
 
 def test_the_demo_runs_every_stage_and_joins_the_results_also_on_a_rerun(clips, tmp_path, monkeypatch):
-    run = lightning_cli.run
+    run = lightning_cli.run_config
 
-    def run_tiny(argv):
-        options = ["--data.val_limit=16", "--data.test_limit=20", "--data.workers=0"]
-        options += ["--trainer.precision=32-true"]
-        options += ["--model.min_clean_accuracy=0"] if argv[0] == "test" else ["--data.fraction=0.1"]
-        options += ["--model.network.embedding_dim=16"] if "recipes/small/cgnc" in argv else []
-        return run(argv + options)
+    def run_tiny(command, config):
+        config |= {"data.val_limit": 16, "data.test_limit": 20, "data.workers": 0}
+        config |= {"trainer.precision": "32-true"}
+        config |= {"model.min_clean_accuracy": 0} if command == "test" else {"data.fraction": 0.1}
+        if "model.text_encoder" in config:
+            config["model.network.embedding_dim"] = 16
+        run(command, config)
 
-    monkeypatch.setattr(lightning_cli, "run", run_tiny)
+    monkeypatch.setattr(lightning_cli, "run_config", run_tiny)
     monkeypatch.setattr(demo, "EPOCHS", dict.fromkeys(demo.EPOCHS, 1))
     monkeypatch.setattr(demo, "VICTIMS", {"a": "timm:test_resnet", "b": "timm:test_convnext"})
     monkeypatch.setattr(demo, "CLIP", clips["resnet"])

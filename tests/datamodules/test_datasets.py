@@ -72,7 +72,7 @@ def test_flowers_has_the_same_labels_in_every_layout(flowers):
 
 
 def test_coops_split_is_preferred_and_its_leak_into_the_official_one_shows(flowers):
-    with pytest.raises(InputError, match="no split_zhou"):
+    with pytest.raises(InputError, match="needs a split_zhou"):
         flowers.labels("flowers102", split_scheme="coop")
     flowers.coop("flowers-102/split_zhou_OxfordFlowers.json", **FLOWERS_COOP)
     theirs, official = flowers.open("flowers102"), flowers.open("flowers102", split_scheme="official")
@@ -436,7 +436,7 @@ def test_downloading_is_opt_in_checked_and_done_once(tree, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(Food101, "_URL", f"http://127.0.0.1:{server.server_port}/food.tar.gz")
     try:
-        with pytest.raises(InputError, match=r"or set data\.download"):
+        with pytest.raises(InputError, match=r"or set `download=True`"):
             tree.labels("food101", "new")
         with pytest.raises(InputError, match=r"cannot download food101: .*corrupted"):
             tree.labels("food101", "new", download=True)

@@ -1,7 +1,6 @@
 """Snakemake's part, with a stand-in for the jobs so that none has to import torch."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -11,12 +10,13 @@ from blindside.grids.machines import Local, Slurm
 # `python -m blindside` finds this in the working directory. BSR always fails, and MIM the first time.
 STAND_IN = """
 import json, os, pathlib, sys
-folder = pathlib.Path(sys.argv[-1].partition("=")[2])
+*defaults, job = json.loads(sys.argv[-1])["config"]
+folder = pathlib.Path(job["run_dir"])
 is_first = not folder.exists()
 folder.mkdir(parents=True, exist_ok=True)
 if "bsr" in folder.name or ("mim" in folder.name and is_first):
     sys.exit("out of luck\\nEpoch 1:   0%|    | 0/6 [00:00<?, ?it/s]")
-(folder / "results.csv").write_text(json.dumps([sys.argv, os.environ.get("WANDB_RUN_GROUP")]))
+(folder / "results.csv").write_text(json.dumps([defaults, os.environ.get("WANDB_RUN_GROUP")]))
 """
 
 
@@ -33,14 +33,14 @@ def test_failed_jobs_are_retried_and_named_while_the_rest_finish(plan, tmp_path)
     jobs, out, machine = plan(attacks=["bsr", "mim", "dim"]).jobs, tmp_path / "out", Local(1, 1, 0, ())
     engine.run_jobs(jobs, out, machine, retries=1, wandb_group="my table")
 
-    assert [job.finished(out) for job in jobs] == [False, True, True]
+    assert [job.product(out).exists() for job in jobs] == [False, True, True]
     assert [engine.log_file(job, out).read_text().count("Started ") for job in jobs] == [2, 2, 1]
     assert engine.explain(jobs[:1], out, machine).splitlines()[:2] == [
         f"test {jobs[0].label} stopped; see {engine.log_file(jobs[0], out)}",
         "    out of luck",
     ]
-    arguments, group = json.loads(jobs[2].product(out).read_text())
-    assert (Path(arguments[3]).name, group) == ("wandb.yaml", "my table")
+    defaults, group = json.loads(jobs[2].product(out).read_text())
+    assert (defaults, group) == (["trainer/wandb", machine.settings], "my table")
 
 
 def test_a_job_that_never_started_points_to_snakemakes_logs(plan, tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 from pathlib import Path
 from statistics import mean
 
@@ -12,11 +13,11 @@ from blindside import configs
 from blindside.core.settings import leaves, read_yaml
 from blindside.core.spec import ModelSpec
 from blindside.grids import SCALES, Plan, downloads, pretrained_specs, read_grid
-from blindside.grids.jobs import split_spec
 from blindside.grids.table import Table
 from blindside.models.generators.targets import TEXT_ENCODER
 from blindside.models.zoo import _preprocessing
 from blindside.runner import lightning_cli
+from blindside.runner.parsing import resolve_configs
 
 GRIDS = [name.removeprefix("grids/") for name in configs.names() if re.fullmatch(r"grids/[^/]+", name)]
 
@@ -36,43 +37,33 @@ def test_every_table_and_figure_has_a_grid():
     assert papers == {f"{part}{n}" for part, (low, high) in parts.items() for n in range(low, high + 1)}
 
 
-def real_parser(command, monkeypatch):
-    class BuiltError(Exception):
-        pass
-
-    def stop(self, parser, args):
-        raise BuiltError(self._parser(command))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(lightning_cli.BlindsideCLI, "parse_arguments", stop)
-        with pytest.raises(BuiltError) as built:
-            lightning_cli.run([command])
-    return built.value.args[0]
-
-
 def shape(job, out):
     """The arguments, less what parses alike: a job's name, a method's, a dataset's and a target's digits."""
-    text = "\0".join(job.arguments(out))
-    text = re.sub(
-        r"(fit|test)-[\w-]+-[0-9a-f]{12}|(?<=--model.method=)[^\0]+|(?<=configs/data/)\w+", "", text
-    )
+    text = "\0".join(shlex.split(job.command_line(out)))
+    text = re.sub(r"(fit|test)-[\w-]+-[0-9a-f]{12}|(?<=--model.method=)[^\0]+|(?<=\0data/)\w+", "", text)
     return re.sub(r"--model.targets?=[^\0]+", lambda match: re.sub(r"\d+(, \d+)*", "0", match[0]), text)
 
 
-def test_every_job_parses(tmp_path, monkeypatch):
+def test_every_job_parses_and_its_command_line_means_the_same(tmp_path):
     (file := tmp_path / "fetched.safetensors").touch()
     jobs = []
     for name in GRIDS:
         for scale in SCALES:
             define = read_grid(name, scale).define
-            files = {key: file for key, one in define.models.items() if split_spec(one.spec or "")[1]}
+            files = {key: file for key, one in define.models.items() if ModelSpec(one.spec or "").file}
             files |= {key: file for key, one in define.attacks.items() if one.generator}
             plan = planned(name, scale, files)
             assert {note.split()[0] for note in plan.not_run} <= {"DGTA-PI", "TGAF", "GoogleNet"}
             jobs += plan.jobs
-    parsers = {command: real_parser(command, monkeypatch) for command in ("fit", "test")}
+    parsers = lightning_cli.command_parsers()
+    compared = set()
     for job in {shape(job, tmp_path): job for job in jobs}.values():
-        settings = parsers[job.command].parse_args(job.arguments(tmp_path)[1:])
+        parser = parsers[job.command]
+        settings = parser.parse_settings(job.config(tmp_path))
+        if (kind := (job.configs[0], *sorted(job.settings))) not in compared:
+            compared.add(kind)
+            typed = parser.parse_args(resolve_configs(shlex.split(job.command_line(tmp_path))[2:]))
+            assert parser.dump(settings) == parser.dump(typed)
         assert settings.run_dir == str(job.folder(tmp_path))
         if job.command == "test":
             victims = settings.model.victims

@@ -127,7 +127,7 @@ def test_the_papers_average_needs_all_of_its_datasets(tmp_path):
         ({"victims": "resnet"}, "unknown model resnet"),
         ({"victims": "absent.onnx"}, "weight file not found: absent.onnx"),
         ({"datasets": "flowers"}, "data/flowers102"),
-        ({"budgets": [16]}, "write it like 16/255"),
+        ({"budgets": [16]}, "for 16 levels write 16/255"),
         ({"seeds": [1, 1]}, "1 is listed twice"),
         ({"seeds": "one"}, "seeds: should be a valid integer, not 'one'"),
         ({"test": {"model": {"victims": "x"}}}, "model.victims is set by the grid"),

@@ -9,7 +9,7 @@ from blindside.datamodules.datasets.source import NotFoundError, Source
 from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.class_folders import read_class_folders
 from blindside.datamodules.layouts.coop import apply_split, read_split_file
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.parquet import read_parquet
 from blindside.datamodules.naming import (
     class_numbers,
@@ -27,7 +27,7 @@ class Benchmark:
 
     Attributes:
         title: The name in CoOp's split file.
-        folders: The names that its folder goes by; see `Copy`.
+        folders: The names that its folder goes by; see `DatasetFolder`.
         images: Where the images are inside that folder, if not directly there.
         count: The number of classes.
         first_number: What numbered class folders count from, where there is a convention.
@@ -42,13 +42,13 @@ class Benchmark:
     nested = False
     suffixes: tuple[str, ...] = SUFFIXES
 
-    def official(self, copy: Copy) -> Catalog | None:
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
         """The authors' own layout, if this copy has it."""
         return None
 
-    def listed(self, copy: Copy) -> Sequence[str] | None:
+    def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
         """All the class names, in the order of their numbers, if they are known or this copy lists them."""
-        if (path := find_class_list(*copy.homes[::-1])) is None:
+        if (path := find_class_list(*dataset.homes[::-1])) is None:
             return None
         if len(names := read_class_list(path)) != self.count:
             raise InputError(f"{path} lists {len(names)} classes, but {self.title} has {self.count}")
@@ -66,9 +66,10 @@ class Benchmark:
         """The path and the class that a row of CoOp's split file stands for in this copy."""
         return path, name
 
-    def image_folder(self, copy: Copy) -> Path:
+    def image_folder(self, dataset: DatasetFolder) -> Path:
         return next(
-            (copy.folder / name for name in self.images if (copy.folder / name).is_dir()), copy.folder
+            (dataset.folder / name for name in self.images if (dataset.folder / name).is_dir()),
+            dataset.folder,
         )
 
     def source(
@@ -79,20 +80,20 @@ class Benchmark:
         return Source(name, self.read, tree, origin, read_coop=self.read_coop, fetch=fetch)
 
     def read(self, root: Path) -> Catalog | None:
-        copy = Copy(root, self.folders)
-        if catalog := self.official(copy):
-            return self._named(catalog, self.listed(copy))
-        shards = read_parquet(copy.folder)
+        dataset = DatasetFolder(root, self.folders)
+        if catalog := self.official(dataset):
+            return self._named(catalog, self.listed(dataset))
+        shards = read_parquet(dataset.folder)
         try:
-            images = self.image_folder(copy)
+            images = self.image_folder(dataset)
             catalog = shards or read_class_folders(images, nested=self.nested, suffixes=self.suffixes)
-            return self._completed(catalog, copy) if catalog else None
+            return self._completed(catalog, dataset) if catalog else None
         except InputError as error:  # any folder looks like class folders, such as a shelf of other datasets
             raise NotFoundError(f"cannot read {root} as {self.title} ({error})") from error
 
     def read_coop(self, root: Path) -> Catalog | None:
-        copy = Copy(root, self.folders)
-        if (split := self._split_file(copy)) is None:
+        dataset = DatasetFolder(root, self.folders)
+        if (split := self._split_file(dataset)) is None:
             return None
         split = self._named(split, None)
         if any((split.folder / key).exists() for samples in split.splits.values() for key, _ in samples):
@@ -101,10 +102,10 @@ class Benchmark:
         source = "CoOp's split, which data.split_scheme=official would ignore,"
         return apply_split(split, elsewhere, source) if elsewhere else None
 
-    def _completed(self, catalog: Catalog, copy: Copy) -> Catalog:
+    def _completed(self, catalog: Catalog, dataset: DatasetFolder) -> Catalog:
         """Give a copy with no index of its own the labels of the whole dataset."""
-        listed = self.listed(copy)
-        if listed is None and (split := self._split_file(copy)):
+        listed = self.listed(dataset)
+        if listed is None and (split := self._split_file(dataset)):
             listed = split.classes
         if listed is None and len(catalog.classes) != self.count:
             raise InputError(
@@ -112,9 +113,9 @@ class Benchmark:
             )
         return self._named(catalog, listed)
 
-    def _split_file(self, copy: Copy) -> Catalog | None:
-        path = copy.find(f"split_zhou_{self.title}.json")
-        return read_split_file(path, self.image_folder(copy), self.coop_row) if path else None
+    def _split_file(self, dataset: DatasetFolder) -> Catalog | None:
+        path = dataset.find(f"split_zhou_{self.title}.json")
+        return read_split_file(path, self.image_folder(dataset), self.coop_row) if path else None
 
     def _named(self, catalog: Catalog, listed: Sequence[str] | None) -> Catalog:
         names = catalog.classes

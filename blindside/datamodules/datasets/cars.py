@@ -6,7 +6,7 @@ from pathlib import Path
 
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
 from blindside.datamodules.datasets.benchmark import Benchmark
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.tables import letters, read_mat, reading
 
 # No sort gives the official order, and class folders do not record it. For each official label, this is the
@@ -31,24 +31,24 @@ class Cars(Benchmark):
     count = 196
     nested = True  # the slash in `Ram C/V` makes two folders of it
 
-    def official(self, copy: Copy) -> Catalog | None:
-        if not (copy.folder / "cars_train").is_dir() and not (copy.folder / "cars_test").is_dir():
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
+        if not (dataset.folder / "cars_train").is_dir() and not (dataset.folder / "cars_test").is_dir():
             return None
-        classes = _class_names(_devkit(copy, "cars_meta.mat"))
-        labelled = copy.find(_TEST_LABELS, f"devkit/{_TEST_LABELS}")
+        classes = _class_names(_devkit(dataset, "cars_meta.mat"))
+        labelled = dataset.find(_TEST_LABELS, f"devkit/{_TEST_LABELS}")
         splits = {}
-        if (copy.folder / "cars_train").is_dir():
-            train = _devkit(copy, "cars_train_annos.mat")
-            splits["train"] = _samples(train, copy.folder, "cars_train", len(classes))
-        test = labelled or _devkit(copy, "cars_test_annos.mat")
-        splits["test"] = _samples(test, copy.folder, "cars_test", len(classes))
+        if (dataset.folder / "cars_train").is_dir():
+            train = _devkit(dataset, "cars_train_annos.mat")
+            splits["train"] = _samples(train, dataset.folder, "cars_train", len(classes))
+        test = labelled or _devkit(dataset, "cars_test_annos.mat")
+        splits["test"] = _samples(test, dataset.folder, "cars_test", len(classes))
         return Catalog(
-            copy.folder, classes, splits, "official" if labelled else f"official, lacking {_TEST_LABELS}"
+            dataset.folder, classes, splits, "official" if labelled else f"official, lacking {_TEST_LABELS}"
         )
 
-    def listed(self, copy: Copy) -> Sequence[str] | None:
-        meta = copy.find("devkit/cars_meta.mat", "cars_meta.mat")
-        return _class_names(meta) if meta else super().listed(copy)
+    def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
+        meta = dataset.find("devkit/cars_meta.mat", "cars_meta.mat")
+        return _class_names(meta) if meta else super().listed(dataset)
 
     def spell(self, name: str) -> str:
         """With the year first, as CoOp has it."""
@@ -66,8 +66,8 @@ class Cars(Benchmark):
         return f"{_nested(images, folder)}/{file}", name
 
 
-def _devkit(copy: Copy, name: str) -> Path:
-    return copy.need(f"devkit/{name}", f"car_devkit/devkit/{name}", name)
+def _devkit(dataset: DatasetFolder, name: str) -> Path:
+    return dataset.need(f"devkit/{name}", f"car_devkit/devkit/{name}", name)
 
 
 def _nested(home: Path, folder: str) -> str:

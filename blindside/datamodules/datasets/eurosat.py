@@ -7,7 +7,7 @@ from torchvision import datasets
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.images import walk
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.tables import letters
 from blindside.errors import InputError
 
@@ -33,9 +33,13 @@ class EuroSAT(Benchmark):
     images = ("2750",)
     count = 10
 
-    def official(self, copy: Copy) -> Catalog | None:
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
         """The official layout is plain class folders, but the multispectral edition has the same ones."""
-        for folder in (self.image_folder(copy), copy.folder / "EuroSAT_MS", copy.folder / "EuroSATallBands"):
+        for folder in (
+            self.image_folder(dataset),
+            dataset.folder / "EuroSAT_MS",
+            dataset.folder / "EuroSATallBands",
+        ):
             if (folder / "Forest").is_dir():
                 if next(walk(folder / "Forest"), "").lower().endswith(".tif"):
                     raise InputError(
@@ -44,7 +48,7 @@ class EuroSAT(Benchmark):
                 break
         return None
 
-    def listed(self, copy: Copy) -> Sequence[str]:
+    def listed(self, dataset: DatasetFolder) -> Sequence[str]:
         return CLASSES
 
     def spell(self, name: str) -> str:

@@ -7,21 +7,21 @@ from torchvision import datasets
 
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.benchmark import Benchmark
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.tables import read_mat, reading
 
 CLASSES = tuple(name.rstrip("?") for name in datasets.Flowers102.classes)
 
 
-class Flowers(Benchmark):
+class Flowers102(Benchmark):
     title = "OxfordFlowers"
     folders = r"(oxford)?(102)?flowers?(102|data)?"
     images = ("jpg",)
     count = 102
     first_number = 1
 
-    def official(self, copy: Copy) -> Catalog | None:
-        if not (images := copy.find("jpg")) or not (label_file := copy.find("imagelabels.mat")):
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
+        if not (images := dataset.find("jpg")) or not (label_file := dataset.find("imagelabels.mat")):
             return None
         with reading(label_file, "Flowers102's labels"):
             labels = {
@@ -29,7 +29,7 @@ class Flowers(Benchmark):
             }
         samples = {number: (f"image_{number:05d}.jpg", label) for number, label in labels.items()}
         splits = {"all": list(samples.values())}
-        if set_file := copy.find("setid.mat"):
+        if set_file := dataset.find("setid.mat"):
             sets = read_mat(set_file)
             with reading(set_file, "Flowers102's splits"):
                 fields = {"train": "trnid", "val": "valid", "test": "tstid"}
@@ -39,7 +39,7 @@ class Flowers(Benchmark):
                 }
         return Catalog(images, CLASSES, splits, "official")
 
-    def listed(self, copy: Copy) -> Sequence[str]:
+    def listed(self, dataset: DatasetFolder) -> Sequence[str]:
         return CLASSES
 
     def spell(self, name: str) -> str:
@@ -49,7 +49,7 @@ class Flowers(Benchmark):
         return CLASSES
 
 
-SOURCE = Flowers().source(
+SOURCE = Flowers102().source(
     "flowers102",
     tree="flowers-102/{jpg/image_00001.jpg, imagelabels.mat, setid.mat}",
     origin="https://www.robots.ox.ac.uk/~vgg/data/flowers/102/",

@@ -11,7 +11,7 @@ from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import SUFFIXES, walk
 from blindside.datamodules.layouts.class_folders import (
-    Files,
+    FolderImages,
     filled_folders,
     loose_images,
     read_class_folders,
@@ -64,7 +64,9 @@ def _unlabelled(home: Path) -> Catalog:
             raise InputError(
                 f"{home / path} may hold labels; save them as {home / 'labels.csv'}, or move it away"
             )
-    splits = {split: Files(home, {folder: UNLABELLED}) for split, folder in split_folders(home).items()}
+    splits = {
+        split: FolderImages(home, {folder: UNLABELLED}) for split, folder in split_folders(home).items()
+    }
     return Catalog(home, (), splits, "unlabelled images", scheme="folders")
 
 

@@ -9,8 +9,8 @@ from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog, Sample, stem
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import entries, subfolders
-from blindside.datamodules.layouts.class_folders import Files, loose_images
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.class_folders import FolderImages, loose_images
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.parquet import read_parquet
 from blindside.datamodules.naming import class_numbers, from_wnids, is_wnid
 from blindside.datamodules.tables import read_columns, read_lines, read_mat, reading
@@ -26,24 +26,24 @@ _FOLDERS = {
 class _Split:
     """Read on use, so that a `train/` which is still packed does not stop anyone from scoring `val/`."""
 
-    copy: Copy
+    dataset: DatasetFolder
     base: Path
     folder: Path
 
     def __iter__(self) -> Iterator[Sample]:
-        return iter(_samples(self.copy, self.base, self.folder))
+        return iter(_samples(self.dataset, self.base, self.folder))
 
 
 def read(root: Path) -> Catalog | None:
-    copy = Copy(root, r"imagenet(1k|2012|objectlocalizationchallenge)?|ilsvrc(2012)?")
-    if catalog := read_parquet(copy.folder):
+    dataset = DatasetFolder(root, r"imagenet(1k|2012|objectlocalizationchallenge)?|ilsvrc(2012)?")
+    if catalog := read_parquet(dataset.folder):
         return _from_parquet(catalog)
-    bases = [path for inner in ("Data/CLS-LOC", "images", ".") if (path := copy.folder / inner).is_dir()]
+    bases = [path for inner in ("Data/CLS-LOC", "images", ".") if (path := dataset.folder / inner).is_dir()]
     base = next(filter(_split_folders, bases), bases[0])
     folders = _split_folders(base) or {"all": base}
     if "all" in folders and not (loose_images(base) or any(is_wnid(path.name) for path in subfolders(base))):
         return None
-    splits = {split: _Split(copy, base, folder) for split, folder in folders.items()}
+    splits = {split: _Split(dataset, base, folder) for split, folder in folders.items()}
     layout = "class folders" if all(map(subfolders, folders.values())) else "flat folder"
     return Catalog(
         base, imagenet_classes(), splits, layout, undivided="all" in splits, identify=_original_name
@@ -78,7 +78,7 @@ def _original_name(key: str) -> str:
     return name[:-10] if name[-10:-8] == "_n" else name
 
 
-def _samples(copy: Copy, base: Path, folder: Path) -> Iterable[Sample]:
+def _samples(dataset: DatasetFolder, base: Path, folder: Path) -> Iterable[Sample]:
     labels = {wnid: label for label, wnid in enumerate(imagenet_wnids())}
 
     def label(wnid: str, place: object) -> int:
@@ -96,15 +96,15 @@ def _samples(copy: Copy, base: Path, folder: Path) -> Iterable[Sample]:
         # Only a model's labels start at 0. Numbers from 1 could as well be the devkit's, in another order.
         numbers = class_numbers([path.name for path in classes])
         if numbers and min(numbers) == 0 and max(numbers) < len(labels):
-            return Files(base, dict(zip(classes, numbers, strict=True)))
-        return Files(base, {path: label(path.name, folder) for path in classes})
+            return FolderImages(base, dict(zip(classes, numbers, strict=True)))
+        return FolderImages(base, {path: label(path.name, folder) for path in classes})
     if any(is_wnid(path.name) for path in subfolders(folder)):
         raise InputError(f"{folder} has both class folders and loose images; finish sorting them")
     # Training images have the id in their names, and so do the hub's validation images.
     named = {name: re.search(r"n\d{8}", name) for name in files}
     rows = [(str(folder), name, match[0]) for name, match in named.items() if match]
     if len(rows) < len(files):
-        rows = _validation_labels(copy, folder)
+        rows = _validation_labels(dataset, folder)
     listed: dict[str, int] = {}
     for place, name, wnid in rows:
         if listed.setdefault(name, label(wnid, place)) != label(wnid, place):
@@ -115,18 +115,18 @@ def _samples(copy: Copy, base: Path, folder: Path) -> Iterable[Sample]:
     return [(prefix + files.get(name, f"{name}.JPEG"), label) for name, label in listed.items()]
 
 
-def _validation_labels(copy: Copy, folder: Path) -> list[tuple[str, str, str]]:
+def _validation_labels(dataset: DatasetFolder, folder: Path) -> list[tuple[str, str, str]]:
     """Where each is listed, its name and its WordNet id: from Kaggle's table, Caffe's list or the devkit."""
-    if path := copy.find("LOC_val_solution.csv"):
+    if path := dataset.find("LOC_val_solution.csv"):
         rows = read_columns(path, ["ImageId"], ["PredictionString"])
         return [(place, stem(name), boxes.partition(" ")[0]) for place, (name, boxes) in rows]
-    if path := copy.find("val.txt"):
+    if path := dataset.find("val.txt"):
         with reading(path, "lines of a file name and a label from 0 to 999"):
             wnids = dict(enumerate(imagenet_wnids()))
             return [
                 (str(path), stem(name), wnids[int(label)]) for name, label in map(str.split, read_lines(path))
             ]
-    if devkit := copy.find("ILSVRC2012_devkit_t12/data"):
+    if devkit := dataset.find("ILSVRC2012_devkit_t12/data"):
         # The devkit numbers the classes in an order of its own.
         with reading(devkit, "the ImageNet devkit"):
             wnids = {

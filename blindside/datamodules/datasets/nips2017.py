@@ -5,17 +5,17 @@ from pathlib import Path
 from blindside.core.classes import imagenet_classes
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.source import Source
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.tables import read_columns, whole_number
 from blindside.errors import InputError
 
 
 def read(root: Path) -> Catalog | None:
-    copy = Copy(root, r"(imagenet)?(nips|neurips)(2017|17)?(adversarial.*|dev.*)?|dataset")
+    dataset = DatasetFolder(root, r"(imagenet)?(nips|neurips)(2017|17)?(adversarial.*|dev.*)?|dataset")
     # The competition counts classes from 1, and TransferAttack's labels.csv from 0.
-    if table := copy.find("images.csv", "dev_dataset.csv"):
+    if table := dataset.find("images.csv", "dev_dataset.csv"):
         rows, first = read_columns(table, ["ImageId"], ["TrueLabel"]), 1
-    elif table := copy.find("labels.csv"):
+    elif table := dataset.find("labels.csv"):
         rows, first = read_columns(table, ["filename"], ["label"]), 0
     else:
         return None
@@ -31,7 +31,7 @@ def read(root: Path) -> Catalog | None:
             raise InputError(f"{place}: {name} is listed twice")
         labels[key] = number - first
     samples = {"all": list(labels.items())}
-    return Catalog(copy.need("images"), imagenet_classes(), samples, table.name, undivided=True)
+    return Catalog(dataset.need("images"), imagenet_classes(), samples, table.name, undivided=True)
 
 
 SOURCE = Source(

@@ -8,7 +8,7 @@ from torchvision import datasets
 from blindside.datamodules.catalog import Catalog, catalog_of, stem
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.layouts.class_folders import loose_images
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.tables import read_listed
 
 _NAME = r"[A-Za-z_]+_\d+"
@@ -20,9 +20,9 @@ class Pets(Benchmark):
     images = ("images/images", "images")
     count = 37
 
-    def official(self, copy: Copy) -> Catalog | None:
-        images = self.image_folder(copy)
-        if lists := copy.split_lists("trainval.txt", "test.txt", "annotations", "annotations/annotations"):
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
+        images = self.image_folder(dataset)
+        if lists := dataset.split_lists("trainval.txt", "test.txt", "annotations", "annotations/annotations"):
             splits = {
                 split: [_pair(f"{listed}.jpg") for listed in read_listed(path, _NAME, "Abyssinian_1")]
                 for split, path in lists.items()
@@ -33,11 +33,11 @@ class Pets(Benchmark):
         )
         return catalog if len(catalog.classes) == self.count else None
 
-    def listed(self, copy: Copy) -> Sequence[str] | None:
-        if path := copy.find("annotations/list.txt"):
+    def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
+        if path := dataset.find("annotations/list.txt"):
             breeds = {_pair(name)[1] for name in read_listed(path, _NAME, "Abyssinian_1")}
             return sorted(breeds, key=self.spell)
-        return super().listed(copy)
+        return super().listed(dataset)
 
 
 def _pair(file: str) -> tuple[str, str]:

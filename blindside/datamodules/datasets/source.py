@@ -43,8 +43,8 @@ class Source:
         except NotFoundError as error:
             if not (download and self.fetch):
                 origin = f"; get it from {self.origin}" if self.origin else ""
-                offer = ", or set data.download to true" if self.fetch else ""
-                raise InputError(f"{error}: expected {self.tree}{origin}{offer}") from error
+                offer = ", or set `data.download true`" if self.fetch else ""
+                raise InputError(f"{error.message}: expected {self.tree}{origin}{offer}") from error
         try:
             self.fetch(root)
         except (OSError, RuntimeError) as error:
@@ -62,6 +62,6 @@ class Source:
             raise NotFoundError(f"found no {self.name} images in {root}")
         if scheme == "coop":
             raise InputError(
-                f"data.split_scheme is coop, but {root} has no split_zhou_*.json for {self.name}"
+                f"`data.split_scheme coop` needs a split_zhou_*.json for {self.name}, and {root} has none"
             )
         return catalog

@@ -6,27 +6,29 @@ from pathlib import Path
 
 from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.datasets.benchmark import Benchmark
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.naming import read_class_list
 from blindside.datamodules.tables import read_listed
 
 
-class Sun(Benchmark):
+class SUN397(Benchmark):
     title = "SUN397"
     folders = r"sun397(5050)?"
     count = 397
     nested = True
 
-    def official(self, copy: Copy) -> Catalog | None:
+    def official(self, dataset: DatasetFolder) -> Catalog | None:
         splits = {}
-        for split, file in copy.split_lists("Training_01.txt", "Testing_01.txt", ".", "Partitions").items():
+        for split, file in dataset.split_lists(
+            "Training_01.txt", "Testing_01.txt", ".", "Partitions"
+        ).items():
             listed = read_listed(file, r"/?\w(/\w+)+\.jpg", "/a/abbey/sun_a.jpg")
             splits[split] = [(path.lstrip("/"), path.rpartition("/")[0]) for path in listed]
-        return catalog_of(self.image_folder(copy), splits, "official") if splits else None
+        return catalog_of(self.image_folder(dataset), splits, "official") if splits else None
 
-    def listed(self, copy: Copy) -> Sequence[str] | None:
-        path = copy.find("ClassName.txt", "Partitions/ClassName.txt")
-        return read_class_list(path) if path else super().listed(copy)
+    def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
+        path = dataset.find("ClassName.txt", "Partitions/ClassName.txt")
+        return read_class_list(path) if path else super().listed(dataset)
 
     def spell(self, name: str) -> str:
         """`/c/church/outdoor` is `church outdoor`."""
@@ -41,7 +43,7 @@ class Sun(Benchmark):
         return path.lstrip("/"), path.rpartition("/")[0]
 
 
-SOURCE = Sun().source(
+SOURCE = SUN397().source(
     "sun397",
     tree="sun397/{SUN397/a/abbey/sun_*.jpg, Training_01.txt, Testing_01.txt} or data/train-*.parquet",
     origin="Hugging Face, tanganke/sun397 (the authors' download is gone)",

@@ -9,25 +9,25 @@ from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.coop import apply_split
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.videos import VIDEO_SUFFIXES, still
 from blindside.datamodules.tables import letters, read_lines, read_listed
 
 _LIST_FOLDERS = ("ucfTrainTestlist", "UCF101TrainTestSplits-RecognitionTask/ucfTrainTestlist", ".")
 
 
-class Ucf(Benchmark):
+class UCF101(Benchmark):
     title = "UCF101"
     folders = r"ucf101"
     count = 101
     suffixes = (*SUFFIXES, *VIDEO_SUFFIXES)
 
-    def image_folder(self, copy: Copy) -> Path:
-        return copy.find("UCF-101-midframes") or copy.folder
+    def image_folder(self, dataset: DatasetFolder) -> Path:
+        return dataset.find("UCF-101-midframes") or dataset.folder
 
-    def listed(self, copy: Copy) -> Sequence[str] | None:
-        path = copy.find(*(f"{folder}/classInd.txt" for folder in _LIST_FOLDERS))
-        return [line.split()[-1] for line in read_lines(path)] if path else super().listed(copy)
+    def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
+        path = dataset.find(*(f"{folder}/classInd.txt" for folder in _LIST_FOLDERS))
+        return [line.split()[-1] for line in read_lines(path)] if path else super().listed(dataset)
 
     def spell(self, name: str) -> str:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("HandStand", "Handstand"))
@@ -42,7 +42,9 @@ class Ucf(Benchmark):
         catalog = replace(
             catalog, group=_source_video, unpack=still if catalog.unpack is Path else catalog.unpack
         )
-        lists = Copy(root, self.folders).split_lists("trainlist01.txt", "testlist01.txt", *_LIST_FOLDERS)
+        lists = DatasetFolder(root, self.folders).split_lists(
+            "trainlist01.txt", "testlist01.txt", *_LIST_FOLDERS
+        )
         if not lists:
             return catalog
         splits = {}
@@ -58,7 +60,7 @@ def _source_video(clip: str) -> str:
     return re.sub(r"(_g\d+)_c\d+.*", r"\1", clip)
 
 
-SOURCE = Ucf().source(
+SOURCE = UCF101().source(
     "ucf101",
     tree="ucf101/{UCF-101-midframes/ or UCF-101/Archery/v_Archery_g01_c01.avi, ucfTrainTestlist/}",
     origin="https://www.crcv.ucf.edu/data/UCF101.php, or the frames from CoOp's DATASETS.md",

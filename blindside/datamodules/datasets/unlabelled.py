@@ -6,8 +6,8 @@ from pathlib import Path
 from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import subfolders, walk
-from blindside.datamodules.layouts.class_folders import Files, split_name
-from blindside.datamodules.layouts.copy import Copy
+from blindside.datamodules.layouts.class_folders import FolderImages, split_name
+from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.parquet import read_parquet
 from blindside.datamodules.tables import letters
 
@@ -22,7 +22,7 @@ def read_comics(root: Path) -> Catalog | None:
 
 
 def _read(root: Path, names: str, editions: tuple[str, ...]) -> Catalog | None:
-    home = Copy(root, names).folder
+    home = DatasetFolder(root, names).folder
     if catalog := read_parquet(home, labelled=False):
         return catalog
     for edition in editions:
@@ -31,7 +31,7 @@ def _read(root: Path, names: str, editions: tuple[str, ...]) -> Catalog | None:
             for path in subfolders(base):
                 if path.name.endswith(edition) and (split := split_name(path.name)):
                     folders.setdefault(split, {})[path] = UNLABELLED
-            splits = {split: Files(base, paths) for split, paths in folders.items()}
+            splits = {split: FolderImages(base, paths) for split, paths in folders.items()}
             if splits:
                 return Catalog(base, (), splits, "split folders", scheme=edition or "folders", identify=str)
     # A deep tree under some other name is more likely a shelf of other datasets.
@@ -39,7 +39,7 @@ def _read(root: Path, names: str, editions: tuple[str, ...]) -> Catalog | None:
         path.count("/") < 2 for path in walk(home)
     )
     if plausible and any(walk(home)):
-        return Catalog(home, (), {"all": Files(home, {home: UNLABELLED})}, "images", identify=str)
+        return Catalog(home, (), {"all": FolderImages(home, {home: UNLABELLED})}, "images", identify=str)
     return None
 
 

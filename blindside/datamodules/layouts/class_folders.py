@@ -24,7 +24,7 @@ def split_name(name: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Files:
+class FolderImages:
     """The samples in labelled folders, listed on use so that scoring ImageNet never walks its `train/`."""
 
     base: Path
@@ -82,7 +82,7 @@ def read_class_folders(
     splits = {}
     for split, parent in parents.items():
         labels = {parent / name: names.index(name) for name in found[split]}
-        splits[split] = Files(folder, labels or {parent: UNLABELLED}, suffixes)
+        splits[split] = FolderImages(folder, labels or {parent: UNLABELLED}, suffixes)
     return Catalog(folder, tuple(names), splits, "class folders", scheme="folders")
 
 

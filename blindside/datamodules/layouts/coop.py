@@ -58,7 +58,7 @@ def apply_split(split: Catalog, copy: Catalog, source: str) -> Catalog:
         matches = []
         for identity, label in zip(samples.identities, samples.labels, strict=True):
             found = keys.get((identity, split.classes[label])) or keys.get((identity, ""), [])
-            if found[1:] or identity in reused:
+            if len(found) > 1 or identity in reused:
                 found = [key for key in found if ("test" in key.split("/")[0].lower()) == (name == "test")]
             matches.append(found)
         if name != "test" and matches and not any(matches):

@@ -10,7 +10,7 @@ from blindside.core.classes import name_key
 from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.images import SUFFIXES, entries, walk
 from blindside.datamodules.layouts.class_folders import filled_folders, loose_images, split_name
-from blindside.datamodules.tables import SEPARATORS, Row, read_columns, read_rows, whole_number
+from blindside.datamodules.tables import SEPARATORS, TableRow, read_columns, read_rows, whole_number
 from blindside.errors import InputError
 
 _FILE = (
@@ -45,7 +45,7 @@ def find_labels_table(folder: Path) -> Path | None:
         tables = named
     elif len(filled_folders(folder)) > 1 and not loose_images(folder):
         return None
-    if tables[1:]:
+    if len(tables) > 1:
         raise InputError(
             f"{tables[0]} and {tables[1].name} could both hold the labels; call only one labels.csv"
         )
@@ -92,7 +92,7 @@ def read_labels_table(table: Path) -> tuple[Catalog, dict[str, int]]:
         if rows.setdefault(found[0], (name, split)) != (name, split):
             raise InputError(f"{place}: {file} is listed again with another label or split")
     if unlisted := [image for image in images if image not in rows]:
-        more = f" and {len(unlisted) - 1:,} more" if unlisted[1:] else ""
+        more = f" and {len(unlisted) - 1:,} more" if len(unlisted) > 1 else ""
         raise InputError(f"{table} has no row for {unlisted[0]}{more}; add the rows or move the images away")
     splits: dict[str, list[tuple[str, str]]] = {}
     for image, (name, split) in rows.items():
@@ -101,7 +101,7 @@ def read_labels_table(table: Path) -> tuple[Catalog, dict[str, int]]:
     return replace(catalog, scheme="table" if has_splits else "folders"), numbers
 
 
-def _rows(table: Path) -> list[Row]:
+def _rows(table: Path) -> list[TableRow]:
     """File, class, number and split. Two columns of which the first holds file names need no header."""
     for separator in SEPARATORS:
         rows = read_rows(table, separator)

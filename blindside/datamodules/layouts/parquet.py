@@ -20,7 +20,7 @@ _unpacking = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Rows:
+class ShardRows:
     """The samples of some shards, each with the path `shard/row group/row/original name`."""
 
     shards: list[Path]
@@ -65,7 +65,7 @@ def read_parquet(folder: Path, *, labelled: bool = True) -> Catalog | None:
                 shards.setdefault(SPLIT_NAMES[match[1]], []).append(home / entry.name)
         if shards:
             classes = _class_names([path for paths in shards.values() for path in paths]) if labelled else ()
-            splits = {split: Rows(paths, classes) for split, paths in shards.items()}
+            splits = {split: ShardRows(paths, classes) for split, paths in shards.items()}
             return Catalog(home, classes, splits, "Hugging Face parquet", "parquet", unpack=_image_file)
     return None
 

@@ -8,7 +8,7 @@ from blindside.datamodules.tables import letters
 from blindside.errors import InputError
 
 
-class Copy:
+class DatasetFolder:
     """The root and the folders nested in it that are named after the dataset, as in `food-101/food-101/`.
 
     Args:
@@ -19,7 +19,7 @@ class Copy:
     def __init__(self, root: Path, names: str) -> None:
         self.homes = [root]
         while inner := [path for path in subfolders(self.folder) if re.fullmatch(names, letters(path.name))]:
-            if inner[1:]:
+            if len(inner) > 1:
                 raise InputError(f"{inner[0]} and {inner[1]} could both be the dataset; give one as the root")
             if inner[0].resolve() in map(Path.resolve, self.homes):
                 break
