@@ -11,8 +11,8 @@ import torch
 from torchvision import datasets, transforms
 
 from benchmarks import props
-from benchmarks.plain.cgnc import TEXT, PlainCGNC
 from benchmarks.race import DEVICE, Turn, compare, finish, parser, race
+from benchmarks.released_cgnc import TEXT, ReleasedCGNC
 from blindside.models.generators import CGNC, Targets
 from blindside.models.provenance import Provenance
 from blindside.models.weights import save_generator
@@ -30,7 +30,7 @@ def script_per_victim(images: Path, victims: list[str], turn: Turn) -> None:
     while True:
         turn()
         for spec in victims:
-            generator, victim = PlainCGNC().to(DEVICE).eval(), props.plain_classifier(spec)
+            generator, victim = ReleasedCGNC().to(DEVICE).eval(), props.plain_classifier(spec)
             for batch, _ in loader:
                 clean = batch.to(DEVICE)
                 adversarial = clean + generator(clean, torch.ones(len(clean), TEXT, device=DEVICE))

@@ -6,9 +6,8 @@ import torch
 from torch.nn import functional as F
 
 from benchmarks import props
-from benchmarks.plain.cgnc import TEXT, PlainCGNC
-from benchmarks.plain.unet import PlainUNet
 from benchmarks.race import DEVICE, PRECISION, Turn, compare, finish, parser, race
+from benchmarks.released_cgnc import TEXT, ReleasedCGNC
 from blindside.attacks import GeneratorAttack, Task
 from blindside.core.memory import reuse_freed_memory
 from blindside.core.precision import autocast
@@ -18,7 +17,7 @@ from blindside.objectives import Goal
 
 @torch.no_grad()
 def plain(method: str, batch: int, turn: Turn) -> None:
-    generator = (PlainCGNC() if method == "cgnc" else PlainUNet()).to(DEVICE).eval()
+    generator = (ReleasedCGNC() if method == "cgnc" else UNet()).to(DEVICE).eval()
     images = props.random_images(batch)
     text = [F.normalize(torch.randn(batch, TEXT, device=DEVICE))] if method == "cgnc" else []
     while True:

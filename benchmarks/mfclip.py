@@ -11,9 +11,9 @@ from torch.nn import functional as F
 from torchvision.transforms import Normalize
 
 from benchmarks import props
-from benchmarks.plain.unet import PlainUNet
 from benchmarks.race import DEVICE, REPEATS, Turn, compare, finish, parser, race
 from blindside.models.classifier import CLIP_STATISTICS
+from blindside.models.generators import UNet
 
 CLIP, CLASSES = "RN50-quickgelu", 10
 
@@ -43,10 +43,8 @@ def plain_margin(file: Path, batch: int, turn: Turn) -> None:
 
 
 def plain_generator(file: Path, batch: int, turn: Turn) -> None:
-    surrogate, generator = (
-        PlainSurrogate(file).to(DEVICE).eval().requires_grad_(False),
-        PlainUNet().to(DEVICE),
-    )
+    surrogate = PlainSurrogate(file).to(DEVICE).eval().requires_grad_(False)
+    generator = UNet().to(DEVICE)
     optimizer = torch.optim.AdamW(generator.parameters(), 1e-4)
     images, labels = props.random_images(batch), torch.randint(CLASSES, (batch,), device=DEVICE)
     while True:

@@ -12,19 +12,20 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import props
-from benchmarks.plain.cgnc import TEXT, PlainCGNC
 from benchmarks.race import DEVICE, PRECISION, REPEATS, Contender, Turn, compare, finish, parser, race
+from benchmarks.released_cgnc import TEXT, ReleasedCGNC
 from blindside.core.precision import autocast
 from blindside.lightning_modules.views import make_view
 from blindside.models import ModelSpec, load_classifier
 from blindside.models.generators import CGNC, Targets
+from blindside.models.speedups import speed_up
 
 VIEWS = ("plain", "rotated", "augmented")
 
 
 def release(surrogate_spec: str, batch: int, size: int, turn: Turn) -> None:
     """Its images are already on the device, and its views already made: it pays for no loading."""
-    generator, surrogate = PlainCGNC().to(DEVICE), props.plain_classifier(surrogate_spec)
+    generator, surrogate = ReleasedCGNC().to(DEVICE), props.plain_classifier(surrogate_spec)
     optimizer = torch.optim.Adam(generator.parameters(), 2e-4, betas=(0.5, 0.999))
     views = [make_view(view, props.random_images(batch, size)) for view in VIEWS]  # type: ignore[arg-type]
     text = F.normalize(torch.randn(batch, TEXT, device=DEVICE))
@@ -39,7 +40,7 @@ def release(surrogate_spec: str, batch: int, size: int, turn: Turn) -> None:
 
 def executed_flop(surrogate_spec: str, batch: int, size: int) -> float:
     """What Blindside's step multiplies and adds for one image. Work that a rewrite saves earns no credit."""
-    generator = CGNC().to(DEVICE)
+    generator = speed_up(CGNC()).to(DEVICE)
     generator.aim(Targets(("target",), (0,)), torch.ones(1, TEXT, device=DEVICE))
     surrogate = load_classifier(ModelSpec(surrogate_spec, size=size)).to(DEVICE)
     images, targets = props.random_images(batch, size), torch.zeros(batch, device=DEVICE).long()

@@ -8,6 +8,7 @@ from torch import Tensor
 from blindside.attacks.base import Attack, Task
 from blindside.core.classes import find_class
 from blindside.models import Generator
+from blindside.models.speedups import speed_up
 
 
 class GeneratorAttack(Attack):
@@ -18,7 +19,7 @@ class GeneratorAttack(Attack):
     uses_labels = False
 
     def __init__(self, generator: Generator, classes: Sequence[str] = ()) -> None:
-        self.generator = generator.eval()
+        self.generator = speed_up(generator).eval()
         self.classes = classes
 
     @torch.no_grad()

@@ -20,6 +20,7 @@ from blindside.lightning_modules.training import Training
 from blindside.lightning_modules.views import View, make_view
 from blindside.models import Classifier, Generator, ModelSource, load_classifier
 from blindside.models.generators.targets import TEXT_ENCODER, TargetChoice, aim
+from blindside.models.speedups import speed_up
 from blindside.models.weights import save_generator
 from blindside.objectives import CrossEntropy, Goal, Objective
 from blindside.records import Counts, Examples
@@ -62,7 +63,7 @@ class GeneratorTraining(Training):
             raise InputError("this generator is not conditioned on text, so it cannot take a text_encoder")
         if views == []:
             raise InputError("views cannot be empty")
-        self.generator, self.wanted, self.text_encoder = network, targets, text_encoder
+        self.generator, self.wanted, self.text_encoder = speed_up(network), targets, text_encoder
         self.labels: Labels = labels
         self.objective = objective or CrossEntropy()
         self.views: list[View] = views or ["plain"]

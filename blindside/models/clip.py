@@ -16,6 +16,7 @@ from blindside.models.checkpoints import require_file
 from blindside.models.classifier import Classifier, Preprocessing
 from blindside.models.margin import MarginHead, MarginNetwork
 from blindside.models.provenance import hash_weights
+from blindside.models.speedups import speed_up
 from blindside.models.zoo import suggest
 
 
@@ -102,7 +103,7 @@ def load_clip(spec: str, image_size: int | None = None) -> Clip:
     except Exception as error:
         raise InputError(f"cannot load the weights of {spec}: {first_line(error)}") from error
     tower = {"embed_dim": config["embed_dim"], "vision_cfg": vision, "quick_gelu": quick_gelu}
-    _pool_one_query(model.visual)
+    _sped_up(model.visual)
     return Clip(model.eval(), named.name, tower)
 
 
@@ -115,37 +116,16 @@ def build_tower(embed_dim: int, vision_cfg: dict[str, Any], quick_gelu: bool) ->
         raise InputError(f"unknown image tower {name}")
     no_text = {"layers": 1, "width": 8, "heads": 1, "vocab_size": 1}
     vision_cfg = vision_cfg | {"timm_model_pretrained": False}
-    return _pool_one_query(open_clip.CLIP(embed_dim, vision_cfg, no_text, quick_gelu).visual)
+    return _sped_up(open_clip.CLIP(embed_dim, vision_cfg, no_text, quick_gelu).visual)
 
 
-class AttentionPool(nn.Module):
-    """The last layer of CLIP's ResNets. open_clip attends from every position, then keeps only the first.
-
-    With one query, the key projection can move onto the query, and the value projection after the pooling.
-    """
-
-    def __init__(self, original: Any) -> None:
-        super().__init__()
-        self.positional_embedding, self.heads = original.positional_embedding, original.num_heads
-        self.q_proj, self.k_proj, self.v_proj = original.q_proj, original.k_proj, original.v_proj
-        self.c_proj = original.c_proj
-
-    def forward(self, features: Tensor) -> Tensor:
-        tokens = features.flatten(2).mT
-        tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], 1) + self.positional_embedding
-        query = self.q_proj(tokens[:, 0]).unflatten(1, (self.heads, -1)).transpose(0, 1)  # heads x N x width
-        query = query * query.shape[2] ** -0.5
-        keys, values = (one.weight.unflatten(0, (self.heads, -1)) for one in (self.k_proj, self.v_proj))
-        offset = query @ self.k_proj.bias.view(self.heads, -1, 1)  # inert, but DDP wants every weight used
-        shares = ((query @ keys).transpose(0, 1) @ tokens.mT + offset.transpose(0, 1)).softmax(2)
-        pooled = values @ (shares @ tokens).permute(1, 2, 0)
-        return self.c_proj(pooled.flatten(0, 1).T + self.v_proj.bias)
-
-
-def _pool_one_query(tower: nn.Module) -> nn.Module:
+def _sped_up(tower: Any) -> nn.Module:
     if hasattr(tower, "attnpool"):
-        tower.attnpool = AttentionPool(tower.attnpool)
-    return tower
+        # A checkpoint matches optimiser state to parameters by position, and has them in this order.
+        projections = tower.attnpool._modules
+        for name in ("q_proj", "k_proj", "v_proj", "c_proj"):
+            projections[name] = projections.pop(name)
+    return speed_up(tower)
 
 
 def zero_shot(spec: str, classes: Sequence[str], image_size: int | None = None) -> Classifier:

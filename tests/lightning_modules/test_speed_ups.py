@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from blindside.lightning_modules.backward import settled
 from blindside.lightning_modules.training import _prefer_fused
 from blindside.models.generators import UNet
+from blindside.models.speedups import speed_up
 from tests import toys
 
 
@@ -39,7 +40,7 @@ def test_views_differentiated_in_turn_train_the_same_generator(images, victim, t
 
 def test_fused_adam_steps_like_the_plain_one_on_channels_last_weights():
     torch.manual_seed(0)
-    networks = [UNet(4, 1)]
+    networks = [speed_up(UNet(4, 1))]
     networks.append(copy.deepcopy(networks[0]))
     optimizers = [torch.optim.AdamW(network.parameters(), eps=1e-3) for network in networks]
     _prefer_fused(optimizers[0])

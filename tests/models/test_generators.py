@@ -17,6 +17,7 @@ from blindside.models.generators.cgnc import AttentionBlock, FusionStage
 from blindside.models.generators.released import read_released
 from blindside.models.generators.targets import aim, choose_targets
 from blindside.models.generators.unet import LinearAttention
+from blindside.models.speedups import BiasFusionStage, speed_up
 from tests import released, toys
 
 OUTPUTS = json.loads((Path(__file__).parent / "cgnc_outputs.json").read_text())
@@ -43,11 +44,14 @@ def assert_same_outputs_and_gradients(fast, plain, inputs):
 
 
 @pytest.mark.parametrize("case", OUTPUTS, ids=lambda case: str(case["size"]))
-def test_cgnc_matches_the_released_network(case, tmp_path):
+@pytest.mark.parametrize("fast", [False, True])
+def test_cgnc_matches_the_released_network(case, fast, tmp_path):
     random = np.random.RandomState(case["seed"])
     torch.save(released.fill(released.CGNC_SHAPES, random), tmp_path / "released.pth")
     image = torch.tensor(random.randint(0, 256, (1, 3, case["size"], case["size"])) / 255).float()
     generator = read_released(tmp_path / "released.pth", "cgnc")
+    if fast:
+        speed_up(generator)
     generator.aim(
         Targets(("a",), (0,)), torch.tensor(released.unit(random.standard_normal((1, 512)))).float()
     )
@@ -69,9 +73,12 @@ def test_the_default_networks_are_the_papers():
     assert count(CGNC()) + left_out == 11_111_582
 
 
-def test_linear_attention_equals_its_definition():
+@pytest.mark.parametrize("fast", [False, True])
+def test_linear_attention_equals_its_definition(fast):
     torch.manual_seed(0)
-    layer, features = LinearAttention(64).double(), torch.randn(2, 64, 5, 3).double().requires_grad_()
+    network = speed_up(UNet(depth=0)) if fast else UNet(depth=0)
+    layer = next(one for one in network.modules() if isinstance(one, LinearAttention)).double()
+    features = torch.randn(2, 64, 5, 3).double().requires_grad_()
     projections = (layer.queries, layer.keys, layer.values)
     queries, keys, values = (one(features.flatten(2).mT).mT.chunk(8, 1) for one in projections)
     heads = [(v @ k.softmax(2).mT) @ q.softmax(1) for q, k, v in zip(queries, keys, values, strict=True)]
@@ -79,11 +86,12 @@ def test_linear_attention_equals_its_definition():
     assert_same_outputs_and_gradients(layer(features), plain, [features, *layer.parameters()])
 
 
-@pytest.mark.parametrize(("kernel", "stride", "padding"), [(7, 1, 0), (3, 2, 1)])
+@pytest.mark.parametrize(("kernel", "stride", "mode"), [(7, 1, "reflect"), (3, 2, "zeros")])
+@pytest.mark.parametrize("kind", [FusionStage, BiasFusionStage])
 @pytest.mark.parametrize("size", [(8, 8), (9, 12)])
-def test_fusion_equals_appending_constant_planes(kernel, stride, padding, size):
+def test_fusion_equals_appending_constant_planes(kernel, stride, mode, kind, size):
     torch.manual_seed(0)
-    stage = FusionStage(nn.Conv2d(3 + 4, 5, kernel, stride, padding, bias=False), 4).double()
+    stage = kind(nn.Conv2d(3 + 4, 5, kernel, stride, kernel // 2, padding_mode=mode, bias=False), 4).double()
     features, code = (torch.randn(shape).double().requires_grad_() for shape in ((2, 3, *size), (2, 4)))
     plain = stage.convolution(torch.cat([features, code[..., None, None].expand(-1, -1, *size)], 1))
     inputs = [features, code, *stage.parameters()]
@@ -95,7 +103,7 @@ def test_fusion_equals_appending_constant_planes(kernel, stride, padding, size):
 )
 @given(st.integers(1, 3), st.integers(1, 41), st.integers(1, 41), st.booleans(), st.booleans())
 def test_any_size_gives_a_bounded_float32_perturbation(make, least, batch, height, width, training, mixed):
-    generator = make().train(training)
+    generator = speed_up(make()).train(training)
     images = 50 * torch.rand(batch, 3, height, width)  # far out of range, to saturate the bound
     with torch.autocast("cpu", enabled=mixed), torch.no_grad():
         perturbation = generator(images, torch.zeros(batch).long(), eps=5 / 255)
@@ -109,7 +117,7 @@ def test_any_size_gives_a_bounded_float32_perturbation(make, least, batch, heigh
     ids=str,
 )
 def test_every_ablation_hears_its_target_and_trains_all_its_weights(settings):
-    generator = tiny_cgnc(**settings).eval()
+    generator = speed_up(tiny_cgnc(**settings)).eval()
     for block in generator.blocks:
         if isinstance(block, AttentionBlock):
             nn.init.normal_(block.leave.weight)

@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from benchmarks.plain.cgnc import PlainCGNC
-from benchmarks.plain.unet import PlainUNet
+from benchmarks.released_cgnc import ReleasedCGNC
 from blindside.models import load_classifier
 from blindside.models.features import features
 from blindside.models.folding import FoldedConv, fold_batch_norm
-from blindside.models.generators import Targets, UNet, layers
+from blindside.models.generators import CGNC, GAP, Generator, ResNet, Targets, TextureTint, UNet
+from blindside.models.generators.cgnc import AttentionBlock
 from blindside.models.generators.released import _cgnc_names, read_released
-from blindside.models.generators.winograd import winograd
+from blindside.models.generators.resnet import reflected
+from blindside.models.speedups import ByteDropout, ReflectedConv, attend_by_rows, speed_up
 from tests import released, toys
 from tests.models.test_generators import assert_same_outputs_and_gradients
 
@@ -28,53 +29,73 @@ def random(*shape):
     return torch.randn(shape, dtype=torch.float64).requires_grad_()
 
 
-@pytest.fixture(params=[True, False], ids=["avx2", "other"])
-def any_cpu(request, monkeypatch):
-    monkeypatch.setattr(layers, "AVX2_ONLY", request.param)
-    monkeypatch.setattr(layers, "WINOGRAD_PIXELS", 0)
+GENERATORS = {
+    "cgnc": lambda: CGNC(4, 2, embedding_dim=8, dropout=0),
+    "cgnc without purifier": lambda: CGNC(4, 2, purifier=False, embedding_dim=8, dropout=0),
+    "cgnc without fusion": lambda: CGNC(4, 2, fusion=False, embedding_dim=8, dropout=0),
+    "unet": lambda: UNet(16, 1),
+    "resnet": lambda: ResNet(4, 1, dropout=0),
+    "gap": lambda: GAP(4, 1),
+    "texture-tint": lambda: TextureTint(4, 1, embedding_dim=8),
+}
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_speeding_up_keeps_the_weights_the_outputs_and_the_gradients(name):
     torch.manual_seed(0)
+    plain = GENERATORS[name]()
+    for block in plain.modules():
+        if isinstance(block, AttentionBlock):
+            nn.init.normal_(block.leave.weight, std=0.2)  # it starts at zero, which would hide the block
+    fast = speed_up(speed_up(copy.deepcopy(plain)))
+
+    assert list(dict(fast.named_parameters())) == list(dict(plain.named_parameters()))
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    kernels = [weight for weight in fast.parameters() if weight.dim() == 4]
+    assert all(weight.is_contiguous(memory_format=torch.channels_last) for weight in kernels)
+
+    images, text, direction = toys.random_images(2, 24), torch.randn(2, 8), torch.randn(2, 3, 24, 24)
+    outputs = [one.perturb(images, 1, text) for one in (fast, plain)]
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=0)
+    gradients = [
+        torch.autograd.grad(output, list(one.parameters()), direction)
+        for output, one in zip(outputs, (fast, plain), strict=True)
+    ]
+    largest = max(gradient.norm() for gradient in gradients[1])
+    for found, expected in zip(*gradients, strict=True):
+        assert (found - expected).norm() <= 1e-3 * expected.norm() + 1e-6 * largest
 
 
-@given(st.integers(1, 3), st.integers(3, 14), st.integers(3, 14), st.integers(0, 1))
-def test_winograd_equals_a_convolution(count, height, width, padding):
-    inputs = [random(count, 5, height, width), random(4, 5, 3, 3)]
-    assert_same_outputs_and_gradients(winograd(*inputs, padding), F.conv2d(*inputs, padding=padding), inputs)
+def test_a_users_generator_keeps_its_layers_and_its_layout():
+    class Mine(Generator):
+        def perturb(self, images, eps, embeddings):
+            return self.layer(images)
+
+    generator = Mine()
+    generator.layer = reflected(3, 3, 3)
+    assert type(speed_up(generator).layer) is nn.Conv2d
+    assert generator.layer.weight.is_contiguous()
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        (5, 3, 7, 1, 3, "reflect"),
-        (128, 128, 3, 1, 1, "reflect"),
-        (128, 128, 3, 1, 1),
-        (3, 8, 4, 2, 1),
-        (3, 8, 1),
-    ],
-    ids=str,
-)
-def test_each_way_to_convolve_equals_torchs(settings, any_cpu):
-    options = {"padding_mode": settings[5]} if settings[5:] else {}
-    layer, images = layers.Conv2d(*settings[:5], **options).double(), random(2, settings[0], 9, 10)
-    plain = nn.Conv2d._conv_forward(layer, images, layer.weight, layer.bias)
+@pytest.mark.parametrize("settings", [(5, 3, 7), (4, 8, 3), (4, 2, 3, 2), (3, 3, (3, 5), 1, (1, 2), 1, 3)])
+def test_a_reflected_convolution_equals_torchs(settings):
+    padding = {} if len(settings) > 4 else {"padding": 2}
+    layer = ReflectedConv(*settings, **padding, padding_mode="reflect").double()
+    images = random(2, settings[0], 9, 10)
+    plain = nn.Conv2d.forward(layer, images)
     assert_same_outputs_and_gradients(layer(images), plain, [images, *layer.parameters()])
-
-
-def test_upsampling_equals_torchs(any_cpu):
-    layer, images = layers.Upsampling(4, 3).double(), random(2, 4, 5, 6)
-    plain = F.conv_transpose2d(images, layer.weight, None, 2, 1, 1)
-    assert_same_outputs_and_gradients(layer(images), plain, [images, layer.weight])
 
 
 @given(st.integers(1, 3), st.integers(1, 12), st.integers(1, 14))
 def test_attention_by_rows_equals_the_fused_kernel(count, positions, rows):
     queries, tokens = inputs = [random(count, positions, 4), random(count, positions, 4)]
     fused = F.scaled_dot_product_attention(queries, tokens, tokens)
-    assert_same_outputs_and_gradients(layers.by_rows(queries, tokens, rows), fused, inputs)
+    assert_same_outputs_and_gradients(attend_by_rows(queries, tokens, rows), fused, inputs)
 
 
 def test_cgnc_in_bf16_stays_near_float32(tmp_path):
     torch.save(released.fill(released.CGNC_SHAPES, np.random.RandomState(0)), tmp_path / "released.pth")
-    generator, images = read_released(tmp_path / "released.pth", "cgnc"), toys.random_images(2, 48)
+    generator, images = speed_up(read_released(tmp_path / "released.pth", "cgnc")), toys.random_images(2, 48)
     text = F.normalize(random(2, 512)).detach().float()
     with torch.autocast("cpu"):
         rounded = generator.perturb(images, 16, text)
@@ -83,7 +104,7 @@ def test_cgnc_in_bf16_stays_near_float32(tmp_path):
 
 def test_dropout_keeps_an_independent_half_at_twice_the_size():
     torch.manual_seed(0)
-    layer, ones = layers.Dropout(0.5), torch.ones(500, 16, 3, 3, requires_grad=True)
+    layer, ones = ByteDropout(0.5), torch.ones(500, 16, 3, 3, requires_grad=True)
     output = layer(ones)
     assert output.unique().tolist() == [0, 2]
     assert torch.equal(torch.autograd.grad(output.sum(), ones)[0], output)
@@ -93,11 +114,15 @@ def test_dropout_keeps_an_independent_half_at_twice_the_size():
     assert layer.eval()(ones) is ones
 
 
-def test_cgnc_and_its_baseline_are_one_network(tmp_path, any_cpu):
+@pytest.mark.parametrize("fast", [False, True])
+def test_cgnc_and_its_baseline_are_one_network(tmp_path, fast):
+    torch.manual_seed(0)
     state = released.fill(released.CGNC_SHAPES, np.random.RandomState(0))
     torch.save(state, tmp_path / "released.pth")
-    ours, plain = read_released(tmp_path / "released.pth", "cgnc").double(), PlainCGNC().double().eval()
+    ours, plain = read_released(tmp_path / "released.pth", "cgnc").double(), ReleasedCGNC().double().eval()
     plain.load_state_dict(state)
+    if fast:
+        speed_up(ours)
     images, text = toys.random_images(2, 23).double().requires_grad_(), F.normalize(random(2, 512)).detach()
     ours.aim(Targets(("a", "b"), (0, 1)), text)
     outputs = ours.perturb(images, plain.eps, text), plain(images, text)
@@ -112,16 +137,6 @@ def test_cgnc_and_its_baseline_are_one_network(tmp_path, any_cpu):
             expected = plain.get_submodule(theirs).weight.grad.flatten()
             found = ours.get_submodule(name).weight.grad.flatten()
             assert (found - expected).norm() < 1e-4 * expected.norm(), name
-
-
-def test_the_unet_and_its_baseline_are_one_network(any_cpu):
-    ours, plain = UNet().double(), PlainUNet(eps=1).double()
-    ours.eps, shapes = 1, plain.state_dict()
-    plain.load_state_dict({key: value.reshape(shapes[key].shape) for key, value in ours.state_dict().items()})
-    images = toys.random_images(2, 16).double().requires_grad_()
-    outputs = ours(images).double(), plain(images)
-    torch.testing.assert_close(*outputs, atol=1e-6, rtol=0)
-    torch.testing.assert_close(*(torch.autograd.grad(one.sum(), images) for one in outputs))
 
 
 class Tangled(nn.Module):

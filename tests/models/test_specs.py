@@ -73,6 +73,12 @@ def test_one_pooled_query_gives_open_clips_outputs_and_gradients(clips):
     torch.testing.assert_close(*(torch.autograd.grad(one.square().sum(), features) for one in outputs))
 
 
+def test_the_pools_parameters_are_in_the_order_of_existing_checkpoints(clips):
+    pool = load_clip(clips["resnet"]).model.visual.attnpool
+    weights = [name for name, _ in pool.named_parameters() if name.endswith("weight")]
+    assert weights == ["q_proj.weight", "k_proj.weight", "v_proj.weight", "c_proj.weight"]
+
+
 @pytest.mark.parametrize("suffix", [".pt2", ".onnx"])
 def test_exported_models_take_any_batch_and_image_size(suffix, tmp_path):
     original, file = toys.tiny_classifier(), tmp_path / f"model{suffix}"

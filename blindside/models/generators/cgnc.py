@@ -10,8 +10,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from blindside.errors import InputError
 from blindside.models.generators.base import Generator
-from blindside.models.generators.layers import attend, convolve
-from blindside.models.generators.resnet import Decoder, ResidualBlock, blur
+from blindside.models.generators.resnet import Decoder, ResidualBlock, blur, reflected
 
 CODE_DIM = 16
 
@@ -52,12 +51,13 @@ class CGNC(Generator):
             raise InputError("with no fusion and no attention blocks, CGNC would never see its target")
         self.condition, self.embedding_dim = condition, embedding_dim
         self.gain, self.smooth = gain, smooth
-        purified = purifier and fusion
-        self.purifier = spectral_norm(nn.Linear(embedding_dim, CODE_DIM, bias=False)) if purified else None
-        code = (CODE_DIM if purifier else embedding_dim) if fusion else 0
+        self.purifier: nn.Module | None = None
+        code = embedding_dim if fusion else 0  # the planes that each encoder stage appends
+        if fusion and purifier:
+            self.purifier, code = spectral_norm(nn.Linear(embedding_dim, CODE_DIM, bias=False)), CODE_DIM
         self.encoder = nn.ModuleList(
             [
-                FusionStage(nn.Conv2d(3 + code, width, 7, bias=False), code),
+                FusionStage(reflected(3 + code, width, 7, bias=False), code),
                 FusionStage(nn.Conv2d(width + code, 2 * width, 3, 2, 1, bias=False), code),
                 FusionStage(nn.Conv2d(2 * width + code, 4 * width, 3, 2, 1, bias=False), code),
             ]
@@ -67,12 +67,11 @@ class CGNC(Generator):
             blocks.insert(number * depth // (attention_blocks + 1), AttentionBlock(4 * width, embedding_dim))
         self.blocks = nn.ModuleList(blocks)
         self.decoder = Decoder(width)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):  # the power iteration needs float32
             code = embeddings if self.purifier is None else self.purifier(embeddings)
-        features = F.pad(images, (3, 3, 3, 3), "reflect").contiguous(memory_format=torch.channels_last)
+        features = images
         for stage in self.encoder:
             features = stage(features, code)
         for block in self.blocks:
@@ -82,11 +81,7 @@ class CGNC(Generator):
 
 
 class FusionStage(nn.Module):
-    """Convolution, BatchNorm and ReLU over the features with `code_dim` constant planes appended.
-
-    The planes are never built. They add one value per image and filter tap, wherever that tap falls
-    inside the image and not on the zero padding.
-    """
+    """Append the target's code as `code_dim` constant planes; then convolution, BatchNorm and ReLU."""
 
     def __init__(self, convolution: nn.Conv2d, code_dim: int) -> None:
         super().__init__()
@@ -94,25 +89,20 @@ class FusionStage(nn.Module):
         self.norm = nn.BatchNorm2d(convolution.out_channels)
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
-        layer = self.convolution
-        for_features, for_code = layer.weight.split([features.shape[1], self.code_dim], 1)
-        output = convolve(features, for_features, None, layer.stride[0], int(layer.padding[0]))
+        return F.relu(self.norm(self.convolve(features, code)), inplace=True)
+
+    def convolve(self, features: Tensor, code: Tensor) -> Tensor:
         if self.code_dim:
-            taps = torch.einsum("nc,ocij->nijo", code, for_code).flatten(1, 2)
-            if not layer.padding[0]:  # every tap falls inside
-                return F.relu(self.norm(output + taps.sum(1).to(output.dtype)[..., None, None]), inplace=True)
-            plane = features.new_ones(1, 1, *features.shape[2:])
-            inside = F.unfold(plane, layer.kernel_size, padding=layer.padding, stride=layer.stride)  # type: ignore[arg-type]
-            output = output + (inside.mT @ taps).unflatten(1, output.shape[2:]).permute(0, 3, 1, 2)
-        return F.relu(self.norm(output), inplace=True)
+            planes = code[..., None, None].expand(-1, -1, *features.shape[2:])
+            features = torch.cat([features, planes], 1)
+        return self.convolution(features)
 
 
 class AttentionBlock(nn.Module):
     """Self-attention, cross-attention to the target (Eq. 2) and a gated feed-forward, with one head.
 
     The text is one token, so the cross-attention's softmax is always 1 and it adds the token's value to
-    every position. Its queries and keys could affect nothing, and are left out. With one head, the
-    self-attention's four projections multiply out to two.
+    every position. Its queries and keys could affect nothing, and are left out.
     """
 
     def __init__(self, width: int, embedding_dim: int) -> None:
@@ -131,14 +121,16 @@ class AttentionBlock(nn.Module):
 
     def forward(self, features: Tensor, embeddings: Tensor) -> Tensor:
         tokens = self.enter(self.norm(features).flatten(2).mT)
-        head = self.attention_norm(tokens).to(tokens.dtype)
-        attended = attend(F.linear(head, self.keys.weight.T @ self.queries.weight), head)
-        attended = F.linear(attended, self.attention_out.weight @ self.values.weight)
-        tokens = (
-            tokens + attended + (self.text(embeddings) + self.attention_out.bias).to(tokens.dtype)[:, None]
-        )
-        normed = self.gate_norm(tokens).to(tokens.dtype)
-        halves = zip(self.gate_in.weight.chunk(2), self.gate_in.bias.chunk(2), strict=True)
-        value, gate = (F.linear(normed, *half) for half in halves)  # each contiguous, unlike halves of one
-        tokens = tokens + self.gate_out(value * F.gelu(gate))
+        tokens = self.feed_forward(self.attend(tokens, embeddings))
         return features + self.leave(tokens).unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)
+
+    def attend(self, tokens: Tensor, embeddings: Tensor) -> Tensor:
+        normed = self.attention_norm(tokens)[:, None]  # N x 1 head x positions x width
+        attended = F.scaled_dot_product_attention(
+            self.queries(normed), self.keys(normed), self.values(normed)
+        )
+        return tokens + self.attention_out(attended[:, 0]) + self.text(embeddings)[:, None]
+
+    def feed_forward(self, tokens: Tensor) -> Tensor:
+        value, gate = self.gate_in(self.gate_norm(tokens)).chunk(2, -1)
+        return tokens + self.gate_out(value * F.gelu(gate))

@@ -7,7 +7,6 @@ from torch.nn import functional as F
 from blindside.errors import InputError
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.models.generators.base import Generator
-from blindside.models.generators.layers import Conv2d, Dropout, Upsampling
 
 
 class ResNet(Generator):
@@ -42,8 +41,10 @@ class GAP(Generator):
         super().__init__()
         self.trunk = Trunk(width, depth, dropout=0)
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.BatchNorm2d):
-                nn.init.normal_(layer.weight, float(isinstance(layer, nn.BatchNorm2d)), 0.02)
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                nn.init.normal_(layer.weight, 0, 0.02)
+            elif isinstance(layer, nn.BatchNorm2d):
+                nn.init.normal_(layer.weight, 1, 0.02)
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         mean, std = images.new_tensor(IMAGENET_STATISTICS)[..., None, None]
@@ -62,13 +63,12 @@ class Trunk(nn.Module):
                 f"a generator needs a positive width and no negative depth, not {width} and {depth}"
             )
         self.encoder = nn.Sequential(
-            activated(Conv2d(3, width, 7, padding=3, padding_mode="reflect", bias=False)),
-            activated(Conv2d(width, 2 * width, 3, 2, 1, bias=False)),
-            activated(Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
+            activated(reflected(3, width, 7, bias=False)),
+            activated(nn.Conv2d(width, 2 * width, 3, 2, 1, bias=False)),
+            activated(nn.Conv2d(2 * width, 4 * width, 3, 2, 1, bias=False)),
         )
         self.blocks = nn.Sequential(*(ResidualBlock(4 * width, dropout) for _ in range(depth)))
         self.decoder = Decoder(width)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.decoder(self.blocks(self.encoder(images)), images.shape[-2:])
@@ -78,9 +78,9 @@ class ResidualBlock(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            *activated(Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False)),
-            Dropout(dropout),
-            Conv2d(width, width, 3, padding=1, padding_mode="reflect", bias=False),
+            *activated(reflected(width, width, 3, bias=False)),
+            nn.Dropout(dropout),
+            reflected(width, width, 3, bias=False),
             nn.BatchNorm2d(width),
         )
 
@@ -93,14 +93,19 @@ class Decoder(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.up1 = activated(Upsampling(4 * width, 2 * width))
-        self.up2 = activated(Upsampling(2 * width, width))
-        self.out = Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
+        self.up1 = activated(nn.ConvTranspose2d(4 * width, 2 * width, 3, 2, 1, output_padding=1, bias=False))
+        self.up2 = activated(nn.ConvTranspose2d(2 * width, width, 3, 2, 1, output_padding=1, bias=False))
+        self.out = reflected(width, 3, 7)
 
     def forward(self, features: Tensor, size: torch.Size) -> Tensor:
         output = self.out(self.up2(self.up1(features))).float()
         # Sides come out rounded up to a multiple of four. Published weights drop the top and the right.
         return output[..., -size[0] :, : size[1]]
+
+
+def reflected(inputs: int, outputs: int, side: int, bias: bool = True) -> nn.Conv2d:
+    """A convolution that keeps the size, by reflecting the features at their borders."""
+    return nn.Conv2d(inputs, outputs, side, padding=side // 2, padding_mode="reflect", bias=bias)
 
 
 def activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:

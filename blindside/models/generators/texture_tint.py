@@ -39,7 +39,6 @@ class TextureTint(Generator):
         self.colour = nn.Sequential(nn.Conv2d(2 * width, 3, 1, bias=False), nn.BatchNorm2d(3, affine=False))
         self.up, self.fine = nn.Conv2d(2 * width, width, 1), Block(width, embedding_dim)
         self.texture = nn.Sequential(nn.Conv2d(width, 3 * 4**2, 3, padding=1), nn.PixelShuffle(4))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         height, width = images.shape[-2:]

@@ -2,13 +2,12 @@
 
 import math
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from blindside.errors import InputError
 from blindside.models.generators.base import Generator
-from blindside.models.generators.layers import Conv2d
+from blindside.models.generators.resnet import reflected
 
 
 class UNet(Generator):
@@ -28,14 +27,13 @@ class UNet(Generator):
                 f"the U-Net needs an even width and a depth of 0 or more, not {width} and {depth}"
             )
         self.gain = gain
-        self.stem = _activated(Conv2d(3, width, 7, padding=3, padding_mode="reflect"))
-        self.down1 = nn.Sequential(Conv2d(width, 2 * width, 4, 2, 1), ResidualBlock(2 * width))
-        self.down2 = nn.Sequential(Conv2d(2 * width, 4 * width, 4, 2, 1), ResidualBlock(4 * width))
-        self.middle = nn.Sequential(*(ResidualBlock(4 * width) for _ in range(depth)))
-        self.up2 = _activated(Conv2d(4 * width, 2 * width, 3, padding=1))
-        self.up1 = _activated(Conv2d(2 * width, width, 3, padding=1))
-        self.out = Conv2d(width, 3, 7, padding=3, padding_mode="reflect")
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.stem = _activated(reflected(3, width, 7))
+        self.down1 = nn.Sequential(nn.Conv2d(width, 2 * width, 4, 2, 1), AttentionResidual(2 * width))
+        self.down2 = nn.Sequential(nn.Conv2d(2 * width, 4 * width, 4, 2, 1), AttentionResidual(4 * width))
+        self.middle = nn.Sequential(*(AttentionResidual(4 * width) for _ in range(depth)))
+        self.up2 = _activated(nn.Conv2d(4 * width, 2 * width, 3, padding=1))
+        self.up1 = _activated(nn.Conv2d(2 * width, width, 3, padding=1))
+        self.out = reflected(width, 3, 7)
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         full = self.stem(images)
@@ -46,48 +44,43 @@ class UNet(Generator):
         return self.gain * self.out(features).float()
 
 
-class ResidualBlock(nn.Module):
+class AttentionResidual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            *_activated(Conv2d(width, width, 3, padding=1)),
-            Conv2d(width, width, 3, padding=1),
+            *_activated(nn.Conv2d(width, width, 3, padding=1)),
+            nn.Conv2d(width, width, 3, padding=1),
             nn.BatchNorm2d(width),
             LinearAttention(width),
         )
-        self.shortcut = Conv2d(width, width, 1)
+        self.shortcut = nn.Conv2d(width, width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         return F.leaky_relu(self.body(features) + self.shortcut(features), 0.2)
 
 
 class LinearAttention(nn.Module):
-    """Efficient attention (Shen et al., 2021): per head, (V·Kᵀ)·Q, projected and added to the input.
-
-    Each key sums to one over positions, so the value and output projections commute with the pooling.
-    They run on a few pooled vectors here, not at every position.
-    """
-
-    own_head: Tensor
+    """Efficient attention (Shen et al., 2021): per head, (V·Kᵀ)·Q, projected and added to the input."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         keys = width // 4
-        self.heads = math.gcd(
-            8, max(keys // 2, 1), keys
-        )  # 8, or fewer where a narrow network has too few keys
+        self.heads = math.gcd(8, max(keys // 2, 1), keys)  # fewer than 8 only in a narrow network
         self.queries, self.keys = nn.Linear(width, keys), nn.Linear(width, keys)
         self.values, self.project = nn.Linear(width, width), nn.Linear(width, width)
-        block = torch.ones(keys // self.heads, width // self.heads)
-        self.register_buffer("own_head", torch.block_diag(*[block] * self.heads), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        tokens = features.flatten(2).mT  # N x positions x width
-        keys = self.keys(tokens).mT.softmax(-1)
-        queries = self.queries(tokens).mT.unflatten(1, (self.heads, -1)).softmax(2).flatten(1, 2)
-        context = F.linear(self.values(keys @ tokens) * self.own_head, self.project.weight)
-        attended = torch.baddbmm(self.project.bias, queries.mT, context)
+        attended = self.attend(features.flatten(2).mT)
         return features + attended.unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)
+
+    def attend(self, tokens: Tensor) -> Tensor:
+        """N x positions x width, in and out."""
+        queries, keys, values = (  # each N x heads x channels x positions
+            layer(tokens).mT.unflatten(1, (self.heads, -1))
+            for layer in (self.queries, self.keys, self.values)
+        )
+        context = values @ keys.softmax(3).mT
+        return self.project((context @ queries.softmax(2)).flatten(1, 2).mT)
 
 
 def _activated(convolution: nn.Conv2d) -> nn.Sequential:

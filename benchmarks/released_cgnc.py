@@ -7,7 +7,7 @@ from torch.nn import functional as F
 WIDTH, TEXT, CODE = 256, 512, 16
 
 
-class PlainCGNC(nn.Module):
+class ReleasedCGNC(nn.Module):
     def __init__(self, eps: float = 16 / 255) -> None:
         super().__init__()
         self.eps = eps
