@@ -4,6 +4,8 @@ import re
 
 # A setting as a message writes it: in backticks, after its section, and perhaps before a value.
 _SETTING = re.compile(r"`(model|data|trainer)\.([\w.]+)(?: ([^`]+))?`")
+# `import MODULE` is right as it stands in Python, and is an option on the command line.
+_OPTION = re.compile(rf"{_SETTING.pattern}|`import [^`]+`")
 
 
 class InputError(Exception):
@@ -23,7 +25,7 @@ class InputError(Exception):
 
     def for_command_line(self) -> str:
         """The message, with each setting spelt as an option."""
-        return _SETTING.sub(lambda setting: "--" + setting[0].strip("`"), self.message)
+        return _OPTION.sub(lambda setting: "--" + setting[0].strip("`"), self.message)
 
 
 class Stopped(SystemExit):

@@ -12,6 +12,7 @@ from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.generators import CGNC, GAP, ResNet, Targets, TextureTint, UNet
 from blindside.models.probe import probe
+from blindside.models.speedups import speed_up
 from tests import toys
 
 DEVICE = "cuda"
@@ -30,7 +31,7 @@ def test_each_generator_has_the_cpus_output_and_gradient(kind, precision):
         targets = torch.zeros(2).long()
 
     def run(device, precision):
-        network = copy.deepcopy(generator).to(device)
+        network = speed_up(copy.deepcopy(generator)).to(device)
         with float32(device):
             with autocast(device, precision):
                 output = network(images.to(device), None if targets is None else targets.to(device))

@@ -45,23 +45,22 @@ class CommonWeakness(Attack):
 
     def check(self, surrogate: Classifier, targeted: bool) -> None:
         if len(surrogate.members) < 2:
-            raise InputError("attack cwa needs an ensemble: write --model.surrogate '[SPEC, SPEC]'")
+            raise InputError("attack cwa needs an ensemble: write `model.surrogate '[SPEC, SPEC]'`")
 
     @torch.no_grad()
     def perturb(self, images: Tensor, task: Task) -> Tensor:
-        (surrogate, goal), eps = self.require_surrogate(task), task.eps
-        fused, *members = (
-            Probe(CrossEntropy().bind(model, images, goal), images)
-            for model in (surrogate, *surrogate.members)
-        )
+        surrogate, goal = self.require_surrogate(task)
+        eps = task.eps
+        fused = Probe(CrossEntropy().bind(surrogate, images, goal), images)
+        members = [Probe(CrossEntropy().bind(member, images, goal), images) for member in surrogate.members]
         adversarial = random_start_point(images, eps) if self.random_start else images
         inner, outer = torch.zeros_like(images), torch.zeros_like(images)
         for _ in range(self.steps):
-            scout = descend(adversarial, -fused(adversarial)[1], self.reverse_step_size, images, eps)
+            inner_point = descend(adversarial, -fused(adversarial)[1], self.reverse_step_size, images, eps)
             for member in members:
                 # Through the mean first: the squares of a confident member's gradient would underflow.
-                inner += F.normalize(unit_mean(member(scout)[1]), dim=(1, 2, 3))  # type: ignore[arg-type]
-                scout = project(scout - self.inner_step_size * eps * inner, images, eps)
-            outer += unit_mean(adversarial - scout)
+                inner += F.normalize(unit_mean(member(inner_point)[1]), dim=(1, 2, 3))  # type: ignore[arg-type]
+                inner_point = project(inner_point - self.inner_step_size * eps * inner, images, eps)
+            outer += unit_mean(adversarial - inner_point)
             adversarial = descend(adversarial, outer, self.step_size, images, eps)
         return adversarial

@@ -18,7 +18,13 @@ Copier = Callable[[Tensor, int], Tensor]
 
 @dataclass(frozen=True)
 class Probe:
-    """A loss, bound to the N `clean` images. A pass takes the copies that fit in `chunk` images, or one."""
+    """Measures a loss and its gradient over copies of a batch.
+
+    Attributes:
+        loss: The loss, bound to `clean`.
+        clean: N x 3 x H x W images in [0, 1].
+        chunk: One pass takes as many whole copies as fit in this many images, and at least one.
+    """
 
     loss: Loss
     clean: Tensor

@@ -38,7 +38,7 @@ class SelfUniversality(Objective):
 
     def check(self, model: Classifier, targeted: bool) -> None:
         if not targeted:
-            raise InputError("self-universality is a targeted objective: add --model.targets")
+            raise InputError("self-universality is a targeted objective: add `model.targets`")
         member_layers(model, self.layer, stage=3)
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:

@@ -11,6 +11,8 @@ from blindside.errors import InputError
 
 
 class Smoothing(ABC):
+    """A filter on each step's gradient."""
+
     @abstractmethod
     def __call__(self, gradient: Tensor) -> Tensor:
         """An N x 3 x H x W gradient in, and out."""
@@ -36,6 +38,8 @@ class GaussianSmoothing(Smoothing):
 
 
 class Update(ABC):
+    """How the gradients of the steps add up."""
+
     @abstractmethod
     def __call__(self, gradient: Tensor, velocity: Tensor) -> Tensor:
         """The next velocity, which starts at zero. The images step against its sign."""

@@ -20,7 +20,7 @@ STAGES = {
 STACKS = ("blocks", "resblocks", "encoder.layers")
 
 
-class _Reached(Exception):
+class _LayerReached(Exception):
     """Ends a forward pass."""
 
 
@@ -30,9 +30,9 @@ def features(model: Classifier, images: Tensor, layer: str) -> Tensor:
 
     def stop(output: Tensor) -> NoReturn:
         found.append(output)
-        raise _Reached
+        raise _LayerReached
 
-    with suppress(_Reached), tapped(model, layer, stop):
+    with suppress(_LayerReached), tapped(model, layer, stop):
         model(images)
     return found[0].float()
 

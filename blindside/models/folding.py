@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 
-class Pair:
+class ConvNormPair:
+    """A convolution and the BatchNorm after it, with their folded weights."""
+
     def __init__(self, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
         self.convolution, self.norm = convolution, norm
         self.key: object = None
@@ -30,7 +32,8 @@ class Pair:
         dtype = (
             torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else weight.dtype
         )
-        if self.key != (key := (dtype, weight.data_ptr(), weight._version)):
+        key = (dtype, weight.data_ptr(), weight._version)
+        if key != self.key:
             statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
             with torch.inference_mode(False), torch.no_grad():
                 scaled, bias = fuse_conv_bn_weights(weight, self.convolution.bias, *statistics)
@@ -39,7 +42,7 @@ class Pair:
 
 
 class FoldedConv(nn.Conv2d):
-    pair: Pair
+    pair: ConvNormPair
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.pair.active:
@@ -48,7 +51,7 @@ class FoldedConv(nn.Conv2d):
 
 
 class FoldedNorm(nn.BatchNorm2d):
-    pair: Pair
+    pair: ConvNormPair
 
     def forward(self, input: Tensor) -> Tensor:
         return input if self.pair.active else super().forward(input)
@@ -56,16 +59,16 @@ class FoldedNorm(nn.BatchNorm2d):
 
 def fold_batch_norm(network: nn.Module, size: tuple[int, int]) -> None:
     """`network` is in evaluation mode, on the CPU, and takes images of this size."""
-    for pair in (
-        _pairs(network, size) if any(type(one) is nn.BatchNorm2d for one in network.modules()) else ()
-    ):
+    if not any(type(layer) is nn.BatchNorm2d for layer in network.modules()):
+        return
+    for pair in _pairs(network, size):
         for layer, folded in ((pair.convolution, FoldedConv), (pair.norm, FoldedNorm)):
             layer.__class__, layer.pair = folded, pair  # type: ignore[assignment]
 
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
+def _pairs(network: nn.Module, size: tuple[int, int]) -> list[ConvNormPair]:
     """By a trial pass's graph: layers that run once, where only the BatchNorm reads the convolution."""
     calls, producers, candidates = Counter[nn.Module](), {}, []
     exposed = set[Any]()  # what another module takes or returns, where a hook on that one would see it
@@ -79,15 +82,15 @@ def _pairs(network: nn.Module, size: tuple[int, int]) -> list[Pair]:
         elif (
             isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats and inputs[0].grad_fn in producers
         ):
-            candidates.append((inputs[0].grad_fn, Pair(producers[inputs[0].grad_fn], layer)))
+            candidates.append((inputs[0].grad_fn, ConvNormPair(producers[inputs[0].grad_fn], layer)))
 
     with ExitStack() as hooks:
         for layer in network.modules():
             hooks.enter_context(layer.register_forward_hook(note))
         nodes = [network(torch.zeros(1, 3, *size, requires_grad=True)).grad_fn]
     readers = Counter[Any]()
-    for node in nodes:
-        for earlier, _ in node.next_functions if node else ():
+    for node in filter(None, nodes):  # the list grows as the walk goes back through the graph
+        for earlier, _ in node.next_functions:
             readers[earlier] += 1
             if readers[earlier] == 1:
                 nodes.append(earlier)

@@ -24,6 +24,7 @@ from blindside.models.weights import load_saved_classifier
 from blindside.models.zoo import load_published
 from blindside.runs.folder import RunDir
 
+# Anything that `load_classifier` makes one model from.
 ModelSource = str | ModelSpec | nn.Module
 
 

@@ -38,7 +38,11 @@ class Balanced(Objective):
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         parts = self._parts(model)
         losses = [(weight, one.bind(member, clean, goal)) for member, one, weight in parts if weight]
-        return lambda images: torch.stack([weight * _levelled(one, images) for weight, one in losses]).mean(0)
+
+        def loss(images: Tensor) -> Tensor:
+            return torch.stack([weight * _with_unit_gradient(one, images) for weight, one in losses]).mean(0)
+
+        return loss
 
     def _parts(self, model: Classifier) -> list[tuple[Classifier, Objective, float]]:
         count = len(model.members)
@@ -48,14 +52,15 @@ class Balanced(Objective):
             if listed != count:
                 raise InputError(
                     f"the objective has {listed} {name}, one for each surrogate, and was given {count}: "
-                    "list the surrogates in its order, as --model.surrogate '[SPEC, SPEC]'"
+                    "list the surrogates in its order, as `model.surrogate '[SPEC, SPEC]'`"
                 )
         return list(zip(model.members, objectives, weights, strict=True))
 
 
-def _levelled(loss: Loss, images: Tensor) -> Tensor:
+def _with_unit_gradient(loss: Loss, images: Tensor) -> Tensor:
     """The same losses, each with a gradient of unit length. Any later factor on a loss still applies."""
-    images, factors = images.view_as(images), list[Tensor]()
+    images = images.view_as(images)  # so that the hook sees this loss's gradient alone
+    factors: list[Tensor] = []
 
     def rescale(gradient: Tensor) -> Tensor:
         # Through its peak first: a confident model's gradient is too small to square.

@@ -23,10 +23,13 @@ class Goal:
     targeted: bool = False
 
     def labels_for(self, copies: Tensor) -> Tensor:
+        """The labels, repeated for a batch that holds whole copies of the clean one."""
         return self.labels.repeat(len(copies) // len(self.labels))
 
 
 class Objective(ABC):
+    """A loss for an attack or a generator to minimise. Subclasses write `bind`."""
+
     uses_labels = True  # False lets an untargeted attack use a surrogate that knows other classes
 
     def check(self, model: Classifier, targeted: bool) -> None:
@@ -40,4 +43,13 @@ class Objective(ABC):
 
     @abstractmethod
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
-        """Do the work that depends only on the clean images, and return the loss."""
+        """Do the work that depends only on the clean images.
+
+        Args:
+            model: The frozen surrogate.
+            clean: N x 3 x H x W images in [0, 1].
+            goal: A class for each of them.
+
+        Returns:
+            A function from kN x 3 x H x W adversarial images, k copies of the batch, to their kN losses.
+        """

@@ -35,13 +35,13 @@ class FeatureSimilarity(Objective):
 
     Args:
         layer: The layer, or one for each member of an ensemble. By default the end of `stage`.
-        stage: 2 (the default) or 3: where a CNN is at 1/8 or 1/16 of its input's side.
+        stage: 2 or 3: where a CNN is at 1/8 or 1/16 of its input's side. None means 2.
     """
 
     uses_labels = False
 
     def __init__(self, layer: Layers = None, stage: Literal[2, 3] | None = None) -> None:
-        self.layer, self.stage = layer, stage or 2
+        self.layer, self.stage = layer, stage or 2  # the configs in run folders hold `stage: null`
 
     def check(self, model: Classifier, targeted: bool) -> None:
         if targeted:

@@ -73,8 +73,9 @@ def test_a_card_cannot_have_anything_imported_or_downloaded(unet, victim, tmp_pa
     (tmp_path / "planted.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path)
     named = {"name": "planted.Network", "settings": {}}
-    with pytest.raises(InputError, match="--import planted"):
+    with pytest.raises(InputError, match="`import planted`") as refusal:
         load_generator(rewrite_card(unet, tmp_path / "g.safetensors", architecture=named))
+    assert refusal.value.for_command_line().endswith("add --import planted")
     assert "planted" not in sys.modules
     remote = {"library": "timm", "name": f"local-dir:{tmp_path}"}
     with pytest.raises(InputError, match="unknown model"):

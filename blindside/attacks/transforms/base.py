@@ -44,10 +44,10 @@ class Chain(Transform):
 
 
 # Drawn on the CPU from torch's generator: the attack's seed fixes them, and a GPU need not wait for them.
-def integer(low: int, high: int) -> int:
+def random_integer(low: int, high: int) -> int:
     """Uniform from `low` up to, but without, `high`; `low` if there is no such number."""
     return int(torch.randint(low, max(high, low + 1), ()))
 
 
-def uniform(low: float, high: float) -> float:
+def random_uniform(low: float, high: float) -> float:
     return low + (high - low) * float(torch.rand(()))

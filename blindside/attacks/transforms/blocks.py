@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from blindside.attacks.transforms.base import Transform, integer, uniform
+from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
 from blindside.attacks.transforms.geometry import rotate
 from blindside.errors import InputError
 
@@ -21,12 +21,12 @@ class BlockOperations(Transform):
     """
 
     OPERATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
-        lambda block: block.roll(integer(0, block.shape[ROWS]), ROWS),
-        lambda block: block.roll(integer(0, block.shape[COLUMNS]), COLUMNS),
+        lambda block: block.roll(random_integer(0, block.shape[ROWS]), ROWS),
+        lambda block: block.roll(random_integer(0, block.shape[COLUMNS]), COLUMNS),
         lambda block: block.flip(ROWS),
         lambda block: block.flip(COLUMNS),
         lambda block: block.flip(ROWS, COLUMNS),
-        lambda block: block * uniform(0, 1),
+        lambda block: block * random_uniform(0, 1),
         lambda block: (block + block.new_empty(block.shape).uniform_(-16 / 255, 16 / 255)).clamp(0, 1),
     )
 
@@ -46,7 +46,7 @@ class BlockOperations(Transform):
         return _between((torch.randperm(side - 1)[: self.strips - 1] + 1).tolist(), side)
 
     def _operate(self, block: Tensor) -> Tensor:
-        return self.OPERATIONS[integer(0, len(self.OPERATIONS))](block)
+        return self.OPERATIONS[random_integer(0, len(self.OPERATIONS))](block)
 
 
 class BlockShuffle(Transform):
@@ -68,10 +68,10 @@ class BlockShuffle(Transform):
         self.strips, self.degrees, self.narrowest = _require_strips(strips), degrees, narrowest
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
-        first, second = (ROWS, COLUMNS) if integer(0, 2) else (COLUMNS, ROWS)
+        first, second = (ROWS, COLUMNS) if random_integer(0, 2) else (COLUMNS, ROWS)
         strips = self._shuffled(images, first)
         if self.degrees:
-            strips = [rotate(strip, uniform(-self.degrees, self.degrees)) for strip in strips]
+            strips = [rotate(strip, random_uniform(-self.degrees, self.degrees)) for strip in strips]
         return torch.cat([torch.cat(self._shuffled(strip, second), second) for strip in strips], first)
 
     def _shuffled(self, images: Tensor, axis: int) -> list[Tensor]:
@@ -90,7 +90,7 @@ class MaskCell(Transform):
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         cell = mask = images.new_ones(1, 1, *images.shape[-2:])
         for axis in (ROWS, COLUMNS):
-            cell = cell.tensor_split(self.strips, axis)[integer(0, self.strips)]
+            cell = cell.tensor_split(self.strips, axis)[random_integer(0, self.strips)]
         cell.zero_()
         return images * mask
 

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as vision
 
-from blindside.attacks.transforms.base import Transform, integer, uniform
+from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
 from blindside.errors import InputError
 
 
@@ -25,14 +25,14 @@ class ResizePad(Transform):
         self.ratio, self.probability = ratio, probability
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
-        if uniform(0, 1) >= self.probability:
+        if random_uniform(0, 1) >= self.probability:
             return images
         height, width = images.shape[-2:]
         full_height, full_width = int(height * self.ratio), int(width * self.ratio)
-        new_height = integer(height, full_height)
+        new_height = random_integer(height, full_height)
         new_width = min(round(width * new_height / height), full_width)
         rows, columns = full_height - new_height, full_width - new_width
-        top, left = integer(0, rows + 1), integer(0, columns + 1)
+        top, left = random_integer(0, rows + 1), random_integer(0, columns + 1)
         padded = F.pad(_resize(images, new_height, new_width), (left, columns - left, top, rows - top))
         return _resize(padded, height, width)
 

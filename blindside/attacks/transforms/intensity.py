@@ -8,7 +8,7 @@ import torch
 from scipy.fft import dct
 from torch import Tensor
 
-from blindside.attacks.transforms.base import Transform, integer
+from blindside.attacks.transforms.base import Transform, random_integer
 from blindside.errors import InputError
 
 
@@ -30,7 +30,7 @@ class Admix(Transform):
         self.share = share
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
-        return images + self.share * images.detach().roll(integer(1, len(images)), 0)
+        return images + self.share * images.detach().roll(random_integer(1, len(images)), 0)
 
 
 class Dropout(Transform):

@@ -17,17 +17,23 @@ MIN_SIDE = 16  # reflection padding needs a few pixels after two halvings
 
 @dataclass(frozen=True)
 class Targets:
-    """The classes that a generator aims at, as indices into its surrogate's `classes`."""
+    """The classes that a generator aims at.
+
+    Attributes:
+        classes: All the class names of its surrogate.
+        indices: The targets, as indices into `classes`.
+        prompts: The text that was encoded for each target, if the generator is conditioned on text.
+    """
 
     classes: tuple[str, ...]
     indices: tuple[int, ...]
     prompts: tuple[str, ...] = ()
 
-    def find(self, wanted: int | str) -> int:
+    def find(self, target: int | str) -> int:
         """The index of one of the targets, given by index or name."""
-        index = find_class(self.classes, wanted)
+        index = find_class(self.classes, target)
         if index not in self.indices:
-            raise InputError(f"the generator was not trained for class {wanted}; its targets: {self}")
+            raise InputError(f"the generator was not trained for class {target}; its targets: {self}")
         return index
 
     def __str__(self) -> str:
@@ -74,7 +80,7 @@ class Generator(nn.Module, ABC):
         """A class that is already defined. A weight file is not trusted to have anything imported."""
         if architecture not in Generator._subclasses:
             module = architecture.rpartition(".")[0]
-            raise InputError(f"unknown generator {architecture}: if you trust it, add --import {module}")
+            raise InputError(f"unknown generator {architecture}: if you trust it, add `import {module}`")
         return Generator._subclasses[architecture]
 
     def aim(self, targets: Targets, embeddings: Tensor | None = None) -> None:
@@ -82,9 +88,15 @@ class Generator(nn.Module, ABC):
         self.targets, self.embeddings = targets, embeddings
 
     def forward(self, images: Tensor, targets: Tensor | None = None, eps: float | None = None) -> Tensor:
-        """A float32 perturbation the shape of `images`, within `eps` (default: the budget it trained for).
+        """Compute a perturbation, which is yet to be added to the images.
 
-        `targets` holds one class index per image.
+        Args:
+            images: N x 3 x H x W, in [0, 1].
+            targets: N class indices, each one of `targets.indices`. Only a conditional generator reads them.
+            eps: The budget, such as 16 / 255. By default, the one that it was trained for.
+
+        Returns:
+            N x 3 x H x W float32 values within ±eps.
         """
         eps = self.eps if eps is None else eps
         height, width = images.shape[-2:]

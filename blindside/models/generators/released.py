@@ -67,8 +67,11 @@ def _resnet_names() -> dict[str, str]:
 def _cgnc_names(generator: CGNC) -> dict[str, str]:
     blocks, residual = [], 0
     for block in generator.blocks:
-        residual += not isinstance(block, AttentionBlock)
-        blocks.append(f"cross_att{residual}" if isinstance(block, AttentionBlock) else f"resblock{residual}")
+        if isinstance(block, AttentionBlock):
+            blocks.append(f"cross_att{residual}")
+        else:
+            residual += 1
+            blocks.append(f"resblock{residual}")
     return _PURIFIER | _trunk_names(blocks, "convolution", "norm")
 
 

@@ -11,6 +11,7 @@ from blindside.models.clip import load_clip
 from blindside.models.generators.base import Generator, Targets
 
 TEXT_ENCODER = "clip:ViT-B-16"
+# One class or a list of them, each by name or index; or the word `standard`.
 TargetChoice = list[int | str] | int | str
 
 
@@ -37,7 +38,8 @@ def aim(
     One that is not conditional has a single target, so it takes the first of the `standard` ones.
     """
     indices = choose_targets(classes, choice)
-    prompts, embeddings = tuple[str, ...](), None
+    prompts: tuple[str, ...] = ()
+    embeddings = None
     if generator.condition == "text":
         prompts = tuple(prompt(classes, index) for index in indices)
         embeddings = load_clip(text_encoder).encode(prompts)
