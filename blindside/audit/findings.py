@@ -1,13 +1,13 @@
 """An audit's headline figures, read back from its results."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Self
 
-from blindside.records import WORST_CASE
+from blindside.reporting.content import decimal
 from blindside.reporting.intervals import meets
+from blindside.runs.reader import read_results
+from blindside.runs.results import NOISE, WORST_CASE
 
 
 @dataclass(frozen=True)
@@ -34,25 +34,19 @@ class Findings:
 
     @classmethod
     def read(cls, out: Path, min_accuracy: float | None) -> Self:
-        with (out / "results.csv").open(encoding="utf-8", newline="") as stream:
-            rows = list(csv.DictReader(stream))
-        untargeted = {row["attack"]: row for row in rows if not row["target"]}
-        images = int(rows[0]["images"])
-        accuracy = {name: 100 * int(row["adversarial_correct"]) / images for name, row in untargeted.items()}
-
-        def success(attack: str) -> float:
-            hits = [int(row["hit_target"]) for row in rows if row["attack"] == attack and row["target"]]
-            return 100 * fmean(hits) / images
-
+        table = read_results(out)
+        images, is_targeted = int(table["images"].iloc[0]), table["target"].notna()
+        correct = table[~is_targeted].groupby("attack")["adversarial_correct"].min().to_dict()
+        hits = table[is_targeted].groupby("attack")["hit_target"].mean().to_dict()
         return cls(
             images,
-            clean_accuracy=100 * int(rows[0]["clean_correct"]) / images,
-            noise_accuracy=accuracy["noise"],
-            worst_accuracy=accuracy[WORST_CASE],
-            white_box_accuracy=accuracy.get("pgd"),
-            targeted_success=success(WORST_CASE),
-            noise_targeted_success=success("noise"),
-            passed=meets(min_accuracy or 0, int(untargeted[WORST_CASE]["adversarial_correct"]), images),
+            clean_accuracy=100 * int(table["clean_correct"].iloc[0]) / images,
+            noise_accuracy=100 * correct[NOISE] / images,
+            worst_accuracy=100 * correct[WORST_CASE] / images,
+            white_box_accuracy=100 * correct["pgd"] / images if "pgd" in correct else None,
+            targeted_success=100 * hits[WORST_CASE] / images,
+            noise_targeted_success=100 * hits[NOISE] / images,
+            passed=meets(min_accuracy or 0, correct[WORST_CASE], images),
             report=out / "report.html",
         )
 
@@ -65,6 +59,6 @@ class Findings:
             "Targeted success, at worst": self.targeted_success,
             "  under random noise alone": self.noise_targeted_success,
         }
-        lines = [f"{name:<36}{rate:5.1f}%" for name, rate in rates.items() if rate is not None]
+        lines = [f"{name:<36}{decimal(rate):>5}%" for name, rate in rates.items() if rate is not None]
         caveat = f"Measured on {self.images:,} images. Resisting transfer attacks does not prove robustness."
         return "\n".join([*lines, caveat, f"Report: {self.report}"])

@@ -10,7 +10,7 @@ from blindside.errors import InputError
 from blindside.grids import SCALES, Plan, engine, read_grid
 from blindside.grids.machines import Local, Machine, Slurm
 from blindside.grids.names import unknown
-from blindside.grids.table import Table
+from blindside.grids.table import GridTable
 from blindside.runs.job import Job
 
 SLURM_ONLY = ("partition", "account", "time", "memory")
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, option) is not None:
             raise InputError(f"--{option} has no effect {'with' if args.slurm else 'without'} --slurm")
     out, plan = args.out.expanduser().resolve(), _plan(args)
-    table = Table(plan)
+    table = GridTable(plan)
     waiting = [job for job in plan.jobs if not job.finished(out)]
     for note in plan.not_run:
         print(note)

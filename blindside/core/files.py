@@ -23,10 +23,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def remove_leftovers(folder: Path) -> None:
-    """Delete the scratch files that `replacing` left in `folder` when its process was killed outright."""
-    for leftover in folder.glob(".*.[0-9]*.partial"):
-        leftover.unlink(missing_ok=True)
+def remove_leftovers(folder: Path, only: Iterable[str] = ("*",)) -> None:
+    """Delete the scratch files that `replacing` left in `folder` when its process was killed outright.
+
+    `only` limits that to the scratch files of some names.
+    """
+    for name in only:
+        for leftover in folder.glob(f".{name}.[0-9]*.partial"):
+            leftover.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: object) -> None:

@@ -1,11 +1,9 @@
 """A grid's table: which results make each cell, beside the paper's figure. `blindside report` draws it."""
 
-import csv
 import json
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
@@ -23,7 +21,7 @@ SMALL = "Small scale: these figures show the grid working, and are not comparabl
 
 
 @dataclass(frozen=True)
-class Entry:
+class CellPart:
     """The rows of one test's results that have this victim, defence, budget and target (None for all)."""
 
     test: PlannedTest
@@ -34,20 +32,20 @@ class Entry:
 
 
 @dataclass
-class Cell:
+class GridCell:
     row: str
     column: str
-    entries: list[Entry] = field(default_factory=list)
+    parts: list[CellPart] = field(default_factory=list)
 
 
-class Table:
+class GridTable:
     """Lays a plan out. It needs no results, so a bad layout is refused before any job runs."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.grid = plan, plan.grid
         self.axes = self._axes()
         self.columns = self.grid.columns
-        varied = [axis for axis, labels in self.axes.items() if labels[1:] or axis == "attacks"]
+        varied = [axis for axis, labels in self.axes.items() if len(labels) > 1 or axis == "attacks"]
         self.rows = self.grid.rows or [axis for axis in varied if axis not in (*self.columns, "targets")]
         self._check(varied)
         self.quoted = read_quoted(self.grid.quoted) if self.grid.quoted else {}
@@ -58,12 +56,12 @@ class Table:
         grid, notes = self.grid, [*self.grid.notes, *self.plan.not_run]
         if self.plan.scale == "small":
             notes.insert(0, SMALL)
-        if unfinished := [job for job in self.plan.jobs if not job.finished(out)]:
+        results = _GridResults(self.plan, out)
+        if unfinished := [job for job in self.plan.jobs if job.name not in results.finished]:
             notes.append(f"Cells that need these unfinished jobs are empty: {_some(unfinished)}.")
         if self.quoted and all(self._quote(cell) is None for cell in self.cells):
             first = self.cells[0]
             notes.append(f"No quoted figure has a cell's labels, such as {first.row} and {first.column}.")
-        results = _Results(self.plan, out)
         is_targeted = grid.targets or any(variant.targets for variant in grid.variants.values())
         table = {
             "title": grid.title,
@@ -74,7 +72,7 @@ class Table:
             "notes": notes,
             "cells": [
                 {"row": cell.row, "column": cell.column, "quoted": self._quote(cell)}
-                | results.select(cell.entries, folder)
+                | results.select(cell.parts, folder)
                 for cell in self.cells
             ],
         }
@@ -102,17 +100,17 @@ class Table:
                 raise InputError(f"{axis} cannot be in both rows and columns")
             if axis in shown and not self.axes[axis]:
                 raise InputError(f"rows or columns has {axis}, and the grid lists none")
-            if axis in varied and self.axes[axis][1:] and axis not in (*shown, *AVERAGED):
+            if axis in varied and len(self.axes[axis]) > 1 and axis not in (*shown, *AVERAGED):
                 raise InputError(f"the table would average over {axis}: add it to rows or columns")
         if "targets" in shown and any(variant.targets for variant in self.grid.variants.values()):
             raise InputError("targets cannot be in rows or columns when variants change them")
-        if self.grid.average and (self.columns[1:] or self.columns[0] not in AVERAGED):
+        if self.grid.average and (len(self.columns) > 1 or self.columns[0] not in AVERAGED):
             raise InputError(f"average needs columns of one of {', '.join(AVERAGED)}")
 
-    def _cells(self) -> list[Cell]:
+    def _cells(self) -> list[GridCell]:
         by_target = "targets" in (*self.rows, *self.columns)
         targets: list[str | None] = [*self.axes["targets"]] if by_target else [None]
-        cells: dict[tuple[str, str], Cell] = {}
+        cells: dict[tuple[str, str], GridCell] = {}
         order: dict[tuple[str, str], list[int]] = {}
         for (point, tests), victim, defense, budget, target in product(
             self.plan.tests.items(), self.plan.victims, self.plan.defenses, self.grid.budgets, targets
@@ -126,15 +124,15 @@ class Table:
                 self.axes[axis].index(label) if (label := place[axis]) else len(self.axes[axis])
                 for axis in (*self.rows, *self.columns)
             ]
-            entries = [
-                Entry(test, victim, defense, budget, target)
-                for test in (tests if victim in self.plan.scored else [])
-                if target is None or target in map(str, test.targets)
+            parts = [
+                CellPart(test, victim, defense, budget, target)
+                for test in tests
+                if victim in self.plan.scored and (target is None or target in map(str, test.targets))
             ]
-            cells.setdefault((row, column), Cell(row, column)).entries += entries
+            cells.setdefault((row, column), GridCell(row, column)).parts += parts
             order[row, column] = ranks
-            if self.grid.average and self.axes[self.columns[0]][1:]:
-                cells.setdefault((row, AVERAGE), Cell(row, AVERAGE)).entries += entries
+            if self.grid.average and len(self.axes[self.columns[0]]) > 1:
+                cells.setdefault((row, AVERAGE), GridCell(row, AVERAGE)).parts += parts
                 order[row, AVERAGE] = [*ranks[:-1], len(self.axes[self.columns[0]])]
         return [cells[key] for key in sorted(cells, key=order.__getitem__)]
 
@@ -146,7 +144,7 @@ class Table:
             "variants": point.variant,
         }
 
-    def _quote(self, cell: Cell) -> float | None:
+    def _quote(self, cell: GridCell) -> float | None:
         """The paper's average only goes beside an average over the same columns."""
         row = self.quoted.get(cell.row, {})
         if cell.column == AVERAGE and row.keys() != {AVERAGE, *self.axes[self.columns[0]]}:
@@ -154,58 +152,47 @@ class Table:
         return row.get(cell.column)
 
 
-class _Results:
-    """Translates the grid's names into the values in `results.csv`, which lists them in the same order."""
+class _GridResults:
+    """Translates the grid's cells into the runs, and the rows of their results, that make them."""
 
     def __init__(self, plan: Plan, out: Path) -> None:
-        self.plan, self.out = plan, out
-        self._values = cache(self._read)
+        from blindside.grids.matching import RecordedNames  # pandas would slow down a dry run
 
-    def select(self, entries: list[Entry], folder: Path) -> dict[str, Any]:
+        self.plan, self.out = plan, out
+        self.finished = {job.name for job in plan.jobs if job.finished(out)}
+        tests = {test.job.name: test for tests in plan.tests.values() for test in tests}
+        self.names = {name: RecordedNames(plan, tests[name], out) for name in tests if name in self.finished}
+
+    def select(self, parts: list[CellPart], folder: Path) -> dict[str, Any]:
         """A cell's runs and filter. With a run unfinished it has none, since the rest would mislead."""
-        jobs = {entry.test.job.name: entry.test.job for entry in entries}.values()
-        if not jobs or not all(job.finished(self.out) for job in jobs):
+        jobs = {part.test.job.name: part.test.job for part in parts}
+        if not jobs or not jobs.keys() <= self.finished:
             return {"runs": [], "where": {}}
         where = defaultdict[str, set[str]](set)
-        for entry in entries:
-            for column, value in self._filter(entry).items():
-                where[column].add(value)
-        if len({entry.victim for entry in entries}) == len(self.plan.scored) > 1:
+        for part in parts:
+            names = self.names[part.test.job.name]
+            where["method"].add(part.test.job.settings["model.method"])
+            where["victim"].add(names.victims[part.victim])
+            where["defense"].add(names.defenses[part.defense])
+            where["eps"].add(part.budget.removesuffix("/255"))
+            if part.target is not None:
+                where["target_name"].add(names.target(part.target))
+        if len({part.victim for part in parts}) == len(self.plan.scored) > 1:
             del where["victim"]
         return {
-            "runs": [Path(os.path.relpath(job.folder(self.out), folder)).as_posix() for job in jobs],
+            "runs": [Path(os.path.relpath(job.folder(self.out), folder)).as_posix() for job in jobs.values()],
             "where": {column: sorted(one) if len(one) > 1 else one.pop() for column, one in where.items()},
         }
 
     def labels(self) -> dict[str, str]:
+        """The grid's name for each SPEC."""
         labels = {model.spec: name for name, model in self.plan.names.define.models.items() if model.spec}
-        for job in self.plan.jobs:
-            if job.command == "fit":
-                labels[str(job.product(self.out))] = job.label
-            elif job.finished(self.out):
-                labels |= zip(self._values(job.product(self.out))["victim"], self.plan.scored, strict=True)
+        labels |= {str(job.product(self.out)): job.label for job in self.plan.jobs if job.command == "fit"}
+        for names in self.names.values():
+            labels |= {spec: name for name, spec in names.victims.items()}
         return labels
-
-    def _filter(self, entry: Entry) -> dict[str, str]:
-        values = self._values(entry.test.job.product(self.out))
-        defenses = ["none", *(name for name, defense in self.plan.defenses.items() if defense)]
-        where = {
-            "method": values["method"][0],  # the control's rows follow, and have none
-            "victim": values["victim"][self.plan.scored.index(entry.victim)],
-            "defense": values["defense"][defenses.index(entry.defense)],
-            "eps": entry.budget.removesuffix("/255"),
-        }
-        if entry.target is not None:
-            where["target_name"] = values["target_name"][[*map(str, entry.test.targets)].index(entry.target)]
-        return where
-
-    def _read(self, results: Path) -> dict[str, list[str]]:
-        with results.open(encoding="utf-8", newline="") as stream:
-            rows = list(csv.DictReader(stream))
-        columns = ("method", "victim", "defense", "target_name")
-        return {column: list(dict.fromkeys(row[column] for row in rows)) for column in columns}
 
 
 def _some(jobs: list[Job]) -> str:
-    more = f"; and {len(jobs) - 5} more" if jobs[5:] else ""
+    more = f"; and {len(jobs) - 5} more" if len(jobs) > 5 else ""
     return "; ".join(f"{job.command} {job.label}" for job in jobs[:5]) + more

@@ -1,6 +1,7 @@
 """The report's charts. Each is narrow enough to read on a phone, and is drawn once as SVG and once as PDF."""
 
 import io
+import math
 import re
 import textwrap
 import warnings
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from blindside.reporting.content import WHITE_BOX, Figure, decimal
+from blindside.reporting.content import Figure, decimal, marked
 from blindside.reporting.rates import Estimate
 
 WIDTH = 4.3  # inches
@@ -88,7 +89,7 @@ class Chart:
                 handles.append(axes.barh(at, values, 0.8 * thickness, color=fills, ec=edges, lw=0.8)[0])
                 axes.hlines(at, *_ends(points), color=INK, lw=0.8)
                 for y, point, end in zip(at, points, _ends(points)[1], strict=True):
-                    label = f"  {decimal(point.value)}{WHITE_BOX * point.white_box}"
+                    label = marked(f"  {decimal(point.value)}", point.white_box)
                     axes.text(max(end, 0), y, label, va="center", size=7.5, in_layout=False)
             lows, highs = _ends([point for one in series for point in one.points.values()])
             left, right = min(0, *lows), max(1, *highs)
@@ -99,7 +100,7 @@ class Chart:
             axes.set(xlim=(left, right + 0.19 * (right - left)), ylim=(len(ticks) - 0.45, -0.55), xlabel=axis)
             axes.tick_params(axis="y", length=0)
             axes.grid(axis="x")
-            if series[1:]:
+            if len(series) > 1:
                 _legend(canvas, handles, [one.name for one in series])
 
         return self._render(draw, 0.6 + pitch * len(categories))
@@ -188,10 +189,12 @@ def _plot(canvas: Canvas, axes: Axes, series: Sequence[Series]) -> None:
     for number, (one, colour) in enumerate(zip(series, _colours(series), strict=True)):
         xs = sorted(one.points)
         points = [one.points[x] for x in xs]
-        look = _look(number - one.quoted, colour)
+        look = _look(number - 1 if one.quoted else number, colour)
         if one.quoted:
             look.update(ls="--", mfc="white")
-        handles += axes.plot(xs, [point.value for point in points], ms=4.5, lw=1.3 if xs[1:] else 0, **look)
+        handles += axes.plot(
+            xs, [point.value for point in points], ms=4.5, lw=1.3 if len(xs) > 1 else 0, **look
+        )
         axes.vlines(xs, *_ends(points), color=colour, lw=0.9, alpha=0.6)
     axes.axhline(0, color=GREY, lw=0.6)
     axes.grid(axis="y")
@@ -207,7 +210,7 @@ def _legend(canvas: Canvas, handles: Sequence[Artist], names: Sequence[str]) -> 
     for slot, text in zip(legend.get_texts(), texts, strict=True):
         slot.set_text(text)
     lines = sum(text.count("\n") + 1 for text in texts)
-    canvas.set_figheight(canvas.get_figheight() + 0.15 + 0.17 * -(-lines // columns))
+    canvas.set_figheight(canvas.get_figheight() + 0.15 + 0.17 * math.ceil(lines / columns))
 
 
 def _colours(series: Sequence[Series]) -> list[str]:

@@ -29,7 +29,7 @@ class Value:
     def figure(self) -> str:
         if self.estimate is None:
             return ""
-        return decimal(self.estimate.value) + WHITE_BOX * self.estimate.white_box
+        return marked(decimal(self.estimate.value), self.estimate.white_box)
 
     @property
     def interval(self) -> str:
@@ -41,12 +41,12 @@ class Value:
     def remarks(self) -> list[str]:
         remarks = [self.remark]
         if self.estimate and (spread := self.estimate.spread) is not None:
-            told = f"SD {spread:.1f}" if spread >= 0.05 else "SD < 0.1" if spread > 1e-9 else "all equal"
-            remarks.append(f"{self.estimate.seeds} seeds, {told}")
+            told = "SD < 0.1" if decimal(spread) == "0.0" else f"SD {decimal(spread)}"
+            remarks.append(f"{self.estimate.seeds} seeds, {told if spread > 1e-9 else 'all equal'}")
         return list(filter(None, remarks))
 
 
-class Fine(float):
+class Precise(float):
     """A number that is printed with three decimals, not one."""
 
 
@@ -116,11 +116,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Gallery:
-    """One attack's examples or, for a run that kept none, the data URI of its `examples.png`."""
+    """One attack's examples."""
 
     title: str
-    examples: Sequence[Example] = ()
-    sheet: str = ""
+    examples: Sequence[Example]
 
 
 @dataclass
@@ -148,5 +147,13 @@ class Chapter:
 
 
 def decimal(value: float) -> str:
-    """With a true minus sign and no negative zero."""
-    return f"{value:z.{3 if isinstance(value, Fine) else 1}f}".replace("-", "−")
+    """A rate as every page, table and terminal prints it, with a true minus sign and no negative zero.
+
+    It is first rounded as `results.csv` stores it, so that the way in which it was summed cannot tip a tie.
+    """
+    places = 3 if isinstance(value, Precise) else 1
+    return f"{round(float(value), 4):z.{places}f}".replace("-", "−")
+
+
+def marked(text: str, white_box: bool) -> str:
+    return text + WHITE_BOX if white_box else text

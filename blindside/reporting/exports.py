@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from blindside.core.files import write_csv
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 
@@ -43,6 +45,15 @@ def to_csv(table: Table) -> str:
                 )
     stream = io.StringIO()
     write_csv(stream, header, zip(*columns, strict=True))
+    return stream.getvalue()
+
+
+def sheet_to_csv(sheet: pd.DataFrame) -> str:
+    """A sheet is a table too long to typeset, which is written only as CSV."""
+    numbers = sheet.select_dtypes(float).round(4) + 0.0  # adding zero removes the sign of −0.0
+    cells = sheet.assign(**numbers).astype(object)
+    stream = io.StringIO()
+    write_csv(stream, list(sheet), cells.where(cells.notna(), None).itertuples(index=False, name=None))
     return stream.getvalue()
 
 
@@ -105,7 +116,9 @@ def _text(entry: Entry) -> str:
         measured = entry.figure + (f" [{entry.interval}]" if entry.interval else "")
         quoted = "" if entry.quoted is None else f"quoted: {entry.quoted:g}"
         return "; ".join(filter(None, [measured, *entry.remarks, quoted]))
-    return "" if entry is None else decimal(entry) if isinstance(entry, float) else str(entry)
+    if isinstance(entry, float):
+        return decimal(entry)
+    return "" if entry is None else str(entry)
 
 
 def _markdown(text: str) -> str:

@@ -1,140 +1,123 @@
-"""What makes two rows the same images, the same victim or the same attack. Nothing else is ever pooled."""
+"""What makes two rows the same images, victim, attack or defence. Nothing else is ever pooled.
 
-import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+Each distinct thing gets a name of its own, so the rest of the report groups rows by name.
+"""
 
-from blindside.reporting.naming import MODEL_FILES
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Literal
+
+from blindside.reporting import older_rows
+from blindside.reporting.naming import short_name, tell_apart
 from blindside.reporting.rates import grouped
-from blindside.reporting.runs import NOISE, Row, Run
+from blindside.reporting.run_info import NamedRow, victim_model
+from blindside.runs.results import NOISE, parse_settings
 
-Traits = tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class Images:
-    fingerprint: str
-    count: int
-    size: str
-    framing: str
+NameColumn = Literal["image_set", "victim_name", "attack_name", "defense_name"]
+Description = tuple[str, dict[str, str]]  # a name, and the traits that may tell it from its namesakes
 
 
-@dataclass(frozen=True)
-class Victim:
-    spec: str  # empty for a weight file or an export, which is the same model wherever it lies
-    hash: str
-    normalization: str
-    options: Traits
+def name_rows(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
+    """Give every row its four names. `labels` are a grid's names for SPECs."""
+    for alike in grouped(rows, _framed_split).values():
+        older_rows.settle_images(alike)
+    _name_images(rows)
+    for scored in grouped(rows, lambda row: row["image_set"]).values():
+        older_rows.settle_settings(scored)
+        _name_victims(scored, labels)
+        _name_defenses(scored)
+        _name_attacks(scored, labels)
 
 
-@dataclass(frozen=True)
-class Attack:
-    kind: str
-    method: str = ""
-    settings: Traits = ()
-    weights: tuple[str, ...] = ()  # empty where the method's name vouches for several
+def attack_settings(row: NamedRow) -> dict[str, str]:
+    """The attack's own settings, and those of its run that change its strength."""
+    if row["attack"] == NOISE:
+        return {}
+    of_run = {"labels": row["labels"], "protocol": row["protocol"], "precision": row["precision"]}
+    settings = parse_settings(row["attack_settings"]) | of_run
+    return {name: value for name, value in sorted(settings.items()) if value}
 
 
-@dataclass(frozen=True)
-class Identity:
-    images: Images
-    victim: Victim
-    attack: Attack
-    defense: str
-    eps: int
-    targeted: bool
+def _framed_split(row: NamedRow) -> Hashable:
+    return row["split_fingerprint"], row["images"], row["image_size"], row["framing"]
 
 
-def identify(runs: list[Run]) -> dict[Row, Identity]:
-    """The identity of every row. A folder that joins the results of others adopts theirs."""
-    tests = [run for run in runs if "victims" in run.config["model"]]
-    identities = {row: _identity(row) for run in tests for row in run.rows}
-    originals = {_measurement(row): identity for row, identity in identities.items()}
-    victims = {_model(row): identity.victim for row, identity in identities.items()}
-    for row in (row for run in runs for row in run.rows if row not in identities):
-        own = _identity(row)
-        own = replace(own, victim=victims.get(_model(row), own.victim))
-        identities[row] = originals.get(_measurement(row), own)
-    return identities | _repeats(identities)
+def _name_images(rows: Sequence[NamedRow]) -> None:
+    image_sets = grouped(rows, lambda row: (_framed_split(row), row["pixels"])).values()
+    descriptions = []
+    for first, *_ in image_sets:
+        traits = {"": f"{first['image_size']} px", "framing": first["framing"] or ""}
+        pixels = first["pixels"] if first["pixels"].startswith(older_rows.STAND_IN) else first["pixels"][:8]
+        traits |= {"fingerprint": first["split_fingerprint"], "pixels": pixels}
+        descriptions.append((first["split"], traits))
+    _assign("image_set", image_sets, descriptions)
 
 
-def _repeats(identities: dict[Row, Identity]) -> dict[Row, Identity]:
-    """The generators that one method's name covers, as one attack."""
-    named = {
-        row: _unweighted(identity)
-        for row, identity in identities.items()
-        if identity.attack.method and row["generator_hash"]
-    }
-    repeats: dict[Row, Identity] = {}
-    for rows in grouped(named, lambda row: (named[row].images, named[row].attack)).values():
-        slots = grouped(rows, lambda row: (row.eps, row.target_name, row["seed"]))
-        # A method may have weights for each budget, target and seed. Two for one of those are two attacks.
-        if all(len(set(map(_weights, rivals))) == 1 for rivals in slots.values()):
-            repeats |= {row: named[row] for row in rows}
-    return repeats
+def _name_victims(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
+    victims = grouped(rows, lambda row: (victim_model(row), _frozen(row["victim_settings"]))).values()
+    descriptions = []
+    for first, *_ in victims:
+        traits = {"weights": first["victim_hash"][:8], "normalisation": first["normalization"]}
+        traits |= parse_settings(first["victim_settings"])
+        traits |= {"code": first["victim_code"] or "", "": first["victim"]}
+        descriptions.append((short_name(first["victim"], labels), traits))
+    _assign("victim_name", victims, descriptions)
 
 
-def _measurement(row: Row) -> tuple[object, ...]:
-    """What a copy of a row shares with it, whatever became of its paths and costs."""
-    columns = ("attack", "method", "defense", "eps", "target", "seed", "split_fingerprint", "image_size")
-    scores = row.clean.tobytes(), row.adversarial.tobytes()
-    return *(row[column] for column in columns), *_model(row), *_weights(row), *scores
+def _name_defenses(rows: Sequence[NamedRow]) -> None:
+    defenses = grouped(rows, lambda row: (row["defense"], _frozen(row["defense_settings"]))).values()
+    descriptions = [
+        (first["defense"] or "", parse_settings(first["defense_settings"])) for first, *_ in defenses
+    ]
+    _assign("defense_name", defenses, descriptions)
 
 
-def _identity(row: Row) -> Identity:
-    model = row.run.config["model"]
-    whole = MODEL_FILES if row["victim_code"] else ".safetensors"  # an export's graph is in its code
-    spec = "" if row["victim"].endswith(whole) and "@" not in row["victim"] else row["victim"]
-    attack = Attack(NOISE)
-    if row["attack"] != NOISE:
-        settings = dict(_flatten(model.get("attack"), "attack"))
-        settings |= {column: row[column] for column in ("labels", "protocol", "precision")}
-        attack = Attack(row["attack"], row["method"], tuple(sorted(settings.items())), _weights(row))
-    options = _options(row["victim"], model.get("victims"))
-    options += (("code", row["victim_code"]),) * bool(row["victim_code"])
-    return Identity(
-        Images(row["split_fingerprint"], len(row.clean), row["image_size"], row["framing"]),
-        Victim(spec, row["victim_hash"], row["normalization"], options),
-        attack,
-        row["defense"],
-        row.eps,
-        row.target is not None,
-    )
+def _name_attacks(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
+    attacks: list[list[NamedRow]] = []
+    for alike in grouped(rows, _recipe).values():
+        attacks += [alike] if _are_repeats(alike) else grouped(alike, _weights).values()
+    settings = sorted({name for first, *_ in attacks for name in attack_settings(first)})
+    descriptions = []
+    for first, *_ in attacks:
+        generator = short_name(first["generator"], labels)
+        traits = {"on": short_name(first["surrogate"], labels), "from": generator, "attack": first["attack"]}
+        traits |= dict.fromkeys(settings, "") | attack_settings(first)
+        traits |= {"weights": (first["generator_hash"] or first["surrogate_hash"] or "")[-8:]}
+        name = NOISE if first["attack"] == NOISE else first["method"]
+        descriptions.append((name or f"{first['attack']} {generator}".strip(), traits))
+    _assign("attack_name", attacks, descriptions)
 
 
-def _model(row: Row) -> tuple[str, ...]:
-    return row["victim"], row["victim_hash"], row["normalization"]
+def _recipe(row: NamedRow) -> Hashable:
+    """All that identifies an attack but its weights. Noise is one control, whichever run drew it."""
+    if row["attack"] == NOISE:
+        return NOISE
+    return row["attack"], row["method"], tuple(attack_settings(row).items())
 
 
-def _weights(row: Row) -> tuple[str, ...]:
+def _weights(row: NamedRow) -> Hashable:
     return row["generator_hash"], row["surrogate_hash"]
 
 
-def _unweighted(identity: Identity) -> Identity:
-    return replace(identity, attack=replace(identity.attack, weights=()))
+def _are_repeats(rows: Sequence[NamedRow]) -> bool:
+    """Whether rows of one recipe are one attack, whatever their weights.
+
+    A method may have a generator for each budget, target and seed. Two for one of those are two attacks.
+    """
+    if rows[0]["attack"] == NOISE:
+        return True
+    if not all(row["method"] and row["generator_hash"] for row in rows):
+        return False
+    slots = grouped(rows, lambda row: (row["eps"], row["target_name"], row["seed"]))
+    return all(len(set(map(_weights, rivals))) == 1 for rivals in slots.values())
 
 
-def _options(name: str, victims: Any) -> Traits:
-    """The input size and class order that the user gave a victim. They change its answers, not its hash."""
-    spec, _, number = name.rpartition(" #") if name.rpartition(" #")[2].isdigit() else (name, "", "1")
-    listed = [
-        one if isinstance(one, dict) else {"spec": one}
-        for one in (victims if isinstance(victims, list) else [victims])
-    ]
-    namesakes = [one for one in listed if one.get("spec") == spec]
-    given = namesakes[int(number) - 1] if 0 < int(number or 0) <= len(namesakes) else {}
-    classes = given.get("classes") and hashlib.sha256(repr(given["classes"]).encode()).hexdigest()[:6]
-    return ("input size", str(given.get("size") or "")), ("class list", classes or "")
+def _frozen(settings: str | None) -> Hashable:
+    return frozenset(parse_settings(settings).items())
 
 
-def _flatten(config: Any, path: str) -> Iterator[tuple[str, str]]:
-    """Settings by dotted name, such as `update.decay`. The chunk size only decides how memory is used."""
-    if isinstance(config, list):
-        config = dict(enumerate(config))
-    if not isinstance(config, dict):
-        yield from [] if config is None else [(path.removeprefix("attack."), str(config))]
-        return
-    for key, value in config.items():
-        if key != "chunk":
-            yield from _flatten(value, path if key in ("class_path", "init_args") else f"{path}.{key}")
+def _assign(
+    column: NameColumn, groups: Iterable[list[NamedRow]], descriptions: Sequence[Description]
+) -> None:
+    for name, rows in zip(tell_apart(descriptions), groups, strict=True):
+        for row in rows:
+            row[column] = name

@@ -1,42 +1,58 @@
-"""95% intervals for a mean over images."""
-
-from functools import lru_cache
+"""95% intervals for a mean over images. docs/report.md gives their measured coverage."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 Scores = NDArray[np.float64]
-MIN_DRAWS, WEIGHTS = 4000, 100_000  # draws are cheap where there are few distinct scores, so take more
-HANDFUL = 30
+
+HANDFUL = 30  # images
+ALLOWANCE = 4  # after m departures from the median, the next may be 1 + ALLOWANCE / m times the largest
 
 
 def interval(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]:
-    """Rubin's Bayesian bootstrap of one score per image, each of which lies within `bounds`.
+    """Jeffreys' interval, extended from shares to any scores.
 
-    Half an image is added at each bound, so images that all agree still leave doubt. For scores that are
-    either bound, this is Jeffreys' interval, which needs no draws.
+    Half an image is added at each end of the scores' plausible range, so that few images leave doubt. The
+    ends are quantiles of the beta distribution over that range that has the mean and variance of Rubin's
+    Bayesian bootstrap. Where every score is one of the bounds, this is Jeffreys' interval exactly.
+
+    Args:
+        scores: One for each image: 0 or 100 for a share, a mean of several of those, or a difference.
+        bounds: The least and the most that a score could be.
+
+    Returns:
+        The lower and upper end, which always enclose the mean.
     """
-    failures, successes = (int((scores == bound).sum()) for bound in bounds)
-    if failures + successes == len(scores):
-        shares = betaincinv(successes + 0.5, failures + 0.5, [0.025, 0.975])
-        low, high = (bounds[0] + (bounds[1] - bounds[0]) * shares).tolist()
-    else:
-        levels, counts = np.unique(scores.round(9), return_counts=True)
-        low, high = _resample((*levels.tolist(), *bounds), (*counts.tolist(), 0.5, 0.5))
-    mean = float(scores.mean())
-    return min(low, mean), max(high, mean)
+    least, most = _plausible_range(scores, bounds)
+    shares = (scores - least) / (most - least)
+    weight = len(scores) + 1
+    mean = (shares.sum() + 0.5) / weight
+    variance = ((np.square(shares).sum() + 0.5) / weight - mean**2) / (weight + 1)
+    concentration = mean * (1 - mean) / variance - 1
+    quantiles = betaincinv(mean * concentration, (1 - mean) * concentration, [0.025, 0.975])
+    low, high = least + (most - least) * quantiles
+    return float(min(low, scores.mean())), float(max(high, scores.mean()))
 
 
 def meets(floor: float, correct: int, images: int) -> bool:
     """Whether an accuracy reaches `floor` percent. On a handful of images, its whole interval must."""
+    if images >= HANDFUL:
+        return 100 * correct / images >= floor
     low, _ = interval(np.where(np.arange(images) < correct, 100.0, 0.0), (0, 100))
-    return (100 * correct / images if images >= HANDFUL else low) >= floor
+    return low >= floor
 
 
-@lru_cache(maxsize=2**16)
-def _resample(levels: tuple[float, ...], counts: tuple[float, ...]) -> tuple[float, float]:
-    # The weights of images with one score sum to one Dirichlet weight, so many images cost no more than few.
-    draws = max(MIN_DRAWS, WEIGHTS // len(levels))
-    means = np.sort(np.random.default_rng(0).dirichlet(counts, draws) @ np.array(levels))
-    return float(means[draws // 40]), float(means[-1 - draws // 40])
+def _plausible_range(scores: Scores, bounds: tuple[float, float]) -> tuple[float, float]:
+    """Where another image's score might lie.
+
+    A mean over many targets stays far from the bounds, and half an image out there would swamp the real
+    ones. Only images that all agree say nothing about the scale.
+    """
+    median = float(np.median(scores))
+    distances = np.abs(scores - median)
+    departures = np.count_nonzero(distances > 1e-9)
+    if departures == 0:
+        return bounds
+    reach = float(distances.max() * (1 + ALLOWANCE / departures))
+    return max(bounds[0], median - reach), min(bounds[1], median + reach)

@@ -10,8 +10,10 @@ from blindside.reporting.rates import grouped
 MODEL_FILES = (".safetensors", ".pt2", ".onnx")
 
 
-def short_name(spec: str, labels: Mapping[str, str]) -> str:
+def short_name(spec: str | None, labels: Mapping[str, str]) -> str:
     """A model SPEC without its provider or folders. A run's weight file goes by the run's name."""
+    if not spec:
+        return ""
     if spec in labels:
         return labels[spec]
     if " + " in spec:
@@ -28,7 +30,9 @@ def tell_apart(things: Sequence[tuple[str, Mapping[str, str]]]) -> list[str]:
     for trait in dict.fromkeys(trait for _, traits in things for trait in traits):
         for namesakes in grouped(range(len(things)), lambda i: (things[i][0], *added[i])).values():
             values = [things[index][1].get(trait, "") for index in namesakes]
-            for index, value in zip(namesakes, values, strict=True) if len(set(values)) > 1 else ():
+            if len(set(values)) == 1:
+                continue
+            for index, value in zip(namesakes, values, strict=True):
                 added[index].append(f"{trait} {value or 'none'}".strip())
     names = [
         f"{name} ({', '.join(more)})" if more else name for (name, _), more in zip(things, added, strict=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from blindside.core.files import replacing
+from blindside.core.files import remove_leftovers, replacing
 from blindside.errors import InputError
 
 MANIFEST = ".report-files"
@@ -27,6 +27,9 @@ def write_files(out: Path, files: Mapping[str, bytes]) -> None:
         if name not in own and path.exists() and not (path.is_file() and path.read_bytes() == content):
             raise InputError(f"{path} is not from an earlier report: move it, or choose another --out")
 
+    remove_leftovers(out, only=("report.html", MANIFEST))  # a run may be writing its own files here
+    remove_leftovers(out / "tables")
+    remove_leftovers(out / "figures")
     _write(manifest, _listing(own | set(files)))  # first, so that an interrupted report still owns its files
     for name, content in files.items():
         _write(out / name, content)

@@ -1,4 +1,4 @@
-"""The rates of `records.Counts` image by image, and their means over targets, seeds and victims."""
+"""The rates of the results table image by image, and their means over targets, seeds and victims."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from blindside.reporting.intervals import Scores, interval
-from blindside.reporting.runs import Row
+from blindside.runs.results import Row
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -42,6 +42,20 @@ class Estimate:
     white_box: bool = False
 
 
+@dataclass(frozen=True)
+class MeanRate:
+    """One rate, averaged over rows on the same images.
+
+    Attributes:
+        scores: What each image adds to the rate, which is their mean.
+        by_seed: The rate under each seed that all of the rows' targets have.
+    """
+
+    rate: str
+    scores: Scores
+    by_seed: dict[int, float]
+
+
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
@@ -54,63 +68,61 @@ def title(rate: str) -> str:
 
 
 def applies(rate: str, row: Row) -> bool:
-    if rate == "targeted_success":
-        return row.target is not None
-    return rate == "fooling_rate" or row.labels is not None
+    return row.get(rate) is not None
 
 
 def bounds(rate: str) -> tuple[float, float]:
     return (-100 if rate == "accuracy_drop" else 0), 100
 
 
-def per_image(row: Row, rate: str) -> Scores:
-    """What each image adds to a rate: 0, 100 or, for the drop, −100. Their mean is the rate."""
-    match rate:
-        case "clean_accuracy":
-            return 100.0 * (row.clean == row.labels)
-        case "adversarial_accuracy":
-            return 100.0 * (row.adversarial == row.labels)
-        case "accuracy_drop":
-            return per_image(row, "clean_accuracy") - per_image(row, "adversarial_accuracy")
-        case "fooling_rate":
-            return 100.0 * (row.adversarial != row.clean)
-        case _:
-            return 100.0 * (row.adversarial == row.target)
+def target_of(row: Row) -> str:
+    """The name of the class that a row aims at; empty if it is untargeted."""
+    return "" if row["target"] is None else row["target_name"] or str(row["target"])
 
 
-class Sample:
-    """One rate of rows on the same images. Each target weighs the same, and each of its seeds."""
-
-    def __init__(self, rows: Iterable[Row], rate: str) -> None:
-        self.rate = rate
-        self.by_target: dict[str, Scores] = {}
-        means: list[dict[str, float]] = []
-        for target, aimed in grouped(rows, lambda row: row.target_name).items():
-            by_seed = {
-                seed: _mean([per_image(row, rate) for row in reruns])
-                for seed, reruns in grouped(aimed, lambda row: row["seed"]).items()
-            }
-            self.by_target[target] = _mean(list(by_seed.values()))
-            means.append({seed: float(scores.mean()) for seed, scores in by_seed.items()})
-        self.scores = _mean(list(self.by_target.values()))
-        self.by_seed = _shared_seeds(means)
+def mean_rate(rows: Iterable[Row], rate: str) -> MeanRate:
+    """Each target weighs the same, and so does each of its seeds."""
+    targets = grouped(rows, target_of).values()
+    total, means = np.zeros(1), []
+    for aimed in targets:
+        seeds = grouped(aimed, lambda row: row["seed"])
+        scores = {seed: _mean([_per_image(row, rate) for row in reruns]) for seed, reruns in seeds.items()}
+        total = total + _mean(list(scores.values()))
+        means.append({seed: float(one.mean()) for seed, one in scores.items()})
+    return MeanRate(rate, total / len(targets), _shared_seeds(means))
 
 
-def estimate(samples: Sequence[Sample], same_images: bool = True, white_box: bool = False) -> Estimate:
-    """The mean of samples. An image keeps all its scores when resampled, so the interval needs one split."""
+def estimate(parts: Sequence[MeanRate], same_images: bool = True, white_box: bool = False) -> Estimate:
+    """The mean of several. An image's scores are averaged first, so an interval needs one split."""
     low = high = None
     if same_images:
-        low, high = interval(_mean([sample.scores for sample in samples]), bounds(samples[0].rate))
-    value = fmean(float(sample.scores.mean()) for sample in samples)
-    seeds = list(_shared_seeds([sample.by_seed for sample in samples]).values())
-    return Estimate(value, low, high, max(len(seeds), 1), stdev(seeds) if seeds[1:] else None, white_box)
+        low, high = interval(_mean([part.scores for part in parts]), bounds(parts[0].rate))
+    value = fmean(float(part.scores.mean()) for part in parts)
+    seeds = list(_shared_seeds([part.by_seed for part in parts]).values())
+    spread = stdev(seeds) if len(seeds) > 1 else None
+    return Estimate(value, low, high, max(len(seeds), 1), spread, white_box)
 
 
-def _shared_seeds(parts: list[dict[str, float]]) -> dict[str, float]:
+def _per_image(row: Row, rate: str) -> Scores:
+    """What each image adds to a rate: 0, 100 or, for the drop, −100."""
+    match rate:
+        case "clean_accuracy":
+            return 100.0 * (row["clean_predictions"] == row["true_labels"])
+        case "adversarial_accuracy":
+            return 100.0 * (row["adversarial_predictions"] == row["true_labels"])
+        case "accuracy_drop":
+            return _per_image(row, "clean_accuracy") - _per_image(row, "adversarial_accuracy")
+        case "fooling_rate":
+            return 100.0 * (row["adversarial_predictions"] != row["clean_predictions"])
+        case _:
+            return 100.0 * (row["adversarial_predictions"] == row["target"])
+
+
+def _shared_seeds(parts: list[dict[int, float]]) -> dict[int, float]:
     """The mean for each seed that every part has. Any other would pass a gap between parts off as spread."""
     shared = [seed for seed in parts[0] if all(seed in part for part in parts)]
     return {seed: fmean(part[seed] for part in parts) for seed in shared}
 
 
 def _mean(scores: list[Scores]) -> Scores:
-    return np.mean(scores, axis=0) if scores[1:] else scores[0]
+    return np.mean(scores, axis=0) if len(scores) > 1 else scores[0]

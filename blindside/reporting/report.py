@@ -24,24 +24,33 @@ from blindside.reporting.sections import (
     provenance,
     verdict,
 )
-from blindside.reporting.study import Scene, Study
+from blindside.reporting.study import ImageSet, Study
 
+SHEETS = ("all-rates", "all-pairs", "all-classes")
 FORMATS = {"csv": exports.to_csv, "md": exports.to_markdown, "tex": exports.to_latex}
 
 
 def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
-    """Report on every run below `run_dirs`, which `out` may hold or be one of. Returns `report.html`."""
+    """Write a page, its tables and its figures for some finished runs.
+
+    Args:
+        run_dirs: Run folders, or folders above them, which are searched recursively.
+        out: The folder to write into. It may hold the runs, or be one of them.
+
+    Returns:
+        The path of `report.html`.
+    """
     out = Path(out).expanduser()
     require_folder(out)
     study = Study(find_inputs([Path(folder).expanduser() for folder in run_dirs]))
-    if not study.scenes and not study.inputs.comparisons:
+    if not study.image_sets and not study.inputs.comparisons:
         raise InputError("these runs hold no results.csv: score an attack with `blindside test` first")
 
     summary = verdict.verdict(study)
-    compared = {scene: pairs.compare(scene) for scene in study.scenes}
+    compared = {images: pairs.compare(images) for images in study.image_sets}
     chapters = [
         Chapter(comparison.sections(study)),
-        *(_chapter(study, scene, compared[scene]) for scene in study.scenes),
+        *(_chapter(study, images, compared[images]) for images in study.image_sets),
         Chapter(list(filter(None, [features.section(study), provenance.section(study)]))),
     ]
     tables, figures = list(summary.tables), []
@@ -52,38 +61,39 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
                 item.name = f"{_slug(chapter.title, 40)} {item.name}"
             tables += section.tables
             figures += section.figures
-    sheets = [attacks.sheet(study), pairs.sheet(compared), classes.sheet(study)]
-    files = _exports(tables, [sheet for sheet in sheets if sheet.rows], figures)
+    files = _exports(tables, figures)
+    sheets = attacks.sheet(study), pairs.sheet(compared), classes.sheet(study)
+    for name, sheet in zip(SHEETS, sheets, strict=True):
+        if not sheet.empty:
+            files[f"tables/{name}.csv"] = exports.sheet_to_csv(sheet).encode(errors="replace")
     files["report.html"] = _page(summary, chapters).encode(errors="replace")
     write_files(out, files)
     return out / "report.html"
 
 
-def _chapter(study: Study, scene: Scene, compared: list[pairs.Contest]) -> Chapter:
+def _chapter(study: Study, images: ImageSet, compared: list[pairs.Rivals]) -> Chapter:
     sections = [
-        attacks.by_victim(study, scene),
+        attacks.by_victim(study, images),
         pairs.section(compared),
-        attacks.by_budget(scene),
-        attacks.by_defense(scene),
-        attacks.by_target(scene),
-        classes.section(scene),
-        cost.section(study, scene),
-        gallery.section(study, scene),
+        attacks.by_budget(images),
+        attacks.by_defense(images),
+        attacks.by_target(images),
+        classes.section(images),
+        cost.section(study, images),
+        gallery.section(study, images),
     ]
-    summary = f"{count(scene.images.count, 'image')} at {scene.images.size} px"
-    return Chapter(list(filter(None, sections)), scene.name if study.scenes[1:] else "", summary)
+    summary = f"{count(images.first['images'], 'image')} at {images.first['image_size']} px"
+    return Chapter(list(filter(None, sections)), images.name if len(study.image_sets) > 1 else "", summary)
 
 
-def _exports(tables: list[Table], sheets: list[Table], figures: list[Figure]) -> dict[str, bytes]:
-    """Gives each item its file's name. Sheets are too long to typeset, so they are written only as CSV."""
-    kinds: list[Sequence[Table | Figure]] = [[*sheets, *tables], figures]
+def _exports(tables: list[Table], figures: list[Figure]) -> dict[str, bytes]:
+    """Gives each item its file's name."""
+    kinds: list[Sequence[Table | Figure]] = [tables, figures]
     for items in kinds:
-        for item, name in zip(items, numbered([_slug(item.name, 110) for item in items], "-"), strict=True):
+        names = numbered([*SHEETS, *(_slug(item.name, 110) for item in items)], "-")
+        for item, name in zip(items, names[len(SHEETS) :], strict=True):
             item.name = name
-    texts = {f"tables/{sheet.name}.csv": exports.to_csv(sheet) for sheet in sheets}
-    texts |= {
-        f"tables/{one.name}.{suffix}": write(one) for one in tables for suffix, write in FORMATS.items()
-    }
+    texts = {f"tables/{one.name}.{suffix}": write(one) for one in tables for suffix, write in FORMATS.items()}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     return files | {f"figures/{figure.name}.pdf": figure.pdf for figure in figures}
 

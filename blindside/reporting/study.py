@@ -1,45 +1,47 @@
-"""Rows pooled into cells, and cells into one scene for each set of images."""
+"""The rows of all runs, pooled into results and sorted by the images that they were scored on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 
-from blindside.records import WORST_CASE
-from blindside.reporting.identity import Attack, Identity, Images, Victim, identify
+from blindside.reporting.identity import name_rows
 from blindside.reporting.inputs import Inputs
-from blindside.reporting.naming import short_name, tell_apart
-from blindside.reporting.rates import Estimate, Sample, estimate, grouped
-from blindside.reporting.runs import NOISE, Row
+from blindside.reporting.naming import short_name
+from blindside.reporting.rates import Estimate, MeanRate, estimate, grouped, mean_rate, target_of
+from blindside.reporting.run_info import NamedRow
+from blindside.runs.results import NOISE, WORST_CASE
 
 USUAL_EPS = 16
 
 
 @dataclass(eq=False)
-class Cell:
-    """One attack on one victim, under one defence and budget, over all its targets and seeds."""
+class Result:
+    """One attack on one victim, under one defence and budget, over all its targets and seeds.
+
+    Attributes:
+        copies: Its rows in every folder. `rows` has each measurement once.
+    """
 
     attack: str
     victim: str
-    identity: Identity
-    rows: list[Row]
-    copies: list[Row]  # `rows`, and their duplicates in other folders
-    _samples: dict[str, Sample] = field(default_factory=dict, repr=False)
+    defense: str
+    eps: int
+    targeted: bool
+    copies: list[NamedRow]
+    _estimates: dict[str, Estimate] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def rows(self) -> list[NamedRow]:
+        return distinct(self.copies)
 
     @property
     def kind(self) -> str:
-        return self.identity.attack.kind
+        return self.copies[0]["attack"]
 
     @property
-    def defense(self) -> str:
-        return self.identity.defense
-
-    @property
-    def eps(self) -> int:
-        return self.identity.eps
-
-    @property
-    def targeted(self) -> bool:
-        return self.identity.targeted
+    def labelled(self) -> bool:
+        return self.copies[0]["true_labels"] is not None
 
     @cached_property
     def white_box(self) -> bool:
@@ -52,166 +54,123 @@ class Cell:
 
     @cached_property
     def targets(self) -> list[str]:
-        return list(dict.fromkeys(row.target_name for row in self.rows if self.targeted))
+        return list(grouped(self.rows, target_of)) if self.targeted else []
 
     @property
     def success_rate(self) -> str:
         """The rate that grows with the attack's strength."""
         if self.targeted:
             return "targeted_success"
-        return "fooling_rate" if self.rows[0].labels is None else "accuracy_drop"
+        return "accuracy_drop" if self.labelled else "fooling_rate"
 
     @property
     def lead_rate(self) -> str:
         """The rate that says most plainly how the victim fared."""
         return "adversarial_accuracy" if self.success_rate == "accuracy_drop" else self.success_rate
 
-    @cached_property
+    @property
     def success(self) -> float:
-        return float(self.sample(self.success_rate).scores.mean())
+        return self.estimate(self.success_rate).value
 
-    def sample(self, rate: str) -> Sample:
-        if rate not in self._samples:
-            self._samples[rate] = Sample(self.rows, rate)
-        return self._samples[rate]
+    def mean(self, rate: str) -> MeanRate:
+        # Clean accuracy owes nothing to the attack or its seeds.
+        return mean_rate(self.rows[:1] if rate == "clean_accuracy" else self.rows, rate)
 
     def estimate(self, rate: str) -> Estimate:
-        if rate == "clean_accuracy":  # it owes nothing to the attack or its seeds
-            return estimate([Sample(self.rows[:1], rate)])
-        return estimate([self.sample(rate)], white_box=self.white_box)
+        if rate not in self._estimates:
+            white_box = self.white_box and rate != "clean_accuracy"
+            self._estimates[rate] = estimate([self.mean(rate)], white_box=white_box)
+        return self._estimates[rate]
 
 
-@dataclass(eq=False)
-class Scene:
-    """Everything that was scored on one set of images. Controls come first, then attacks by strength."""
+class ImageSet:
+    """Everything that was scored on one set of images.
 
-    name: str
-    images: Images
-    cells: list[Cell]
-    victims: list[str]
+    Attributes:
+        first: One of its rows, for what they all say of the images.
+        results: Controls come first, and then attacks by strength.
+    """
 
-    @property
-    def labelled(self) -> bool:
-        return self.cells[0].rows[0].labels is not None
+    def __init__(self, name: str, rows: list[NamedRow]) -> None:
+        self.name, self.first = name, rows[0]
+        self.victims = list(grouped(rows, lambda row: row["victim_name"]))
+        self.results = _ranked([Result(*key, own) for key, own in grouped(rows, condition).items()])
 
-    @cached_property
-    def files(self) -> list[tuple[str, str]]:
-        """Each image's file and class."""
-        return self.cells[0].rows[0].images()
-
-    def goals(self) -> dict[str, list[Cell]]:
-        """The untargeted cells and the targeted ones, where there are any."""
-        found = grouped(self.cells, lambda cell: "targeted" if cell.targeted else "untargeted")
+    def goals(self) -> dict[str, list[Result]]:
+        """The untargeted results and the targeted ones, where there are any."""
+        found = grouped(self.results, lambda result: "targeted" if result.targeted else "untargeted")
         return dict(sorted(found.items(), reverse=True))
 
-    def by_victim(self, cells: Iterable[Cell]) -> dict[str, list[Cell]]:
-        found = grouped(cells, lambda cell: cell.victim)
+    def by_victim(self, results: Iterable[Result]) -> dict[str, list[Result]]:
+        found = grouped(results, lambda result: result.victim)
         return {victim: found[victim] for victim in self.victims if victim in found}
 
 
 class Study:
+    """All that one report covers."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.identities = identify(list(inputs.runs.values()))
-        splits = grouped(self.identities, lambda row: self.identities[row].images)
-        names = tell_apart(
-            [
-                (
-                    rows[0]["split"],
-                    {"": f"{one.size} px", "framing": one.framing, "fingerprint": one.fingerprint},
-                )
-                for one, rows in splits.items()
-            ]
-        )
-        self.scenes = [self._scene(name, *split) for name, split in zip(names, splits.items(), strict=True)]
+        rows = [row for run in inputs.runs.values() for row in run.rows]
+        name_rows(rows, inputs.labels)
+        self.image_sets = [ImageSet(*one) for one in grouped(rows, lambda row: row["image_set"]).items()]
 
-    def short(self, spec: str) -> str:
+    def short(self, spec: str | None) -> str:
         return short_name(spec, self.inputs.labels)
 
-    def distinct(self, rows: Iterable[Row]) -> list[Row]:
-        """Each measurement once, however many folders hold it."""
 
-        def measurement(row: Row) -> object:
-            return (
-                self.identities[row],
-                row.target_name,
-                row["seed"],
-                row.clean.tobytes(),
-                row.adversarial.tobytes(),
-            )
-
-        return [copies[0] for copies in grouped(rows, measurement).values()]
-
-    def _scene(self, name: str, images: Images, rows: list[Row]) -> Scene:
-        victims = self._name_victims(grouped(rows, lambda row: self.identities[row].victim))
-        attacks = self._name_attacks(grouped(rows, lambda row: self.identities[row].attack))
-        cells = [
-            Cell(attacks[one.attack], victims[one.victim], one, self.distinct(pooled), pooled)
-            for one, pooled in grouped(rows, self.identities.__getitem__).items()
-        ]
-        return Scene(name, images, _ranked(cells), list(victims.values()))
-
-    def _name_victims(self, victims: Mapping[Victim, list[Row]]) -> dict[Victim, str]:
-        things = [
-            (
-                self.short(rows[0]["victim"]),
-                {
-                    "weights": one.hash[:8],
-                    "normalisation": one.normalization,
-                    **dict(one.options),
-                    "": one.spec,
-                },
-            )
-            for one, rows in victims.items()
-        ]
-        return dict(zip(victims, tell_apart(things), strict=True))
-
-    def _name_attacks(self, attacks: Mapping[Attack, list[Row]]) -> dict[Attack, str]:
-        things = []
-        settings = sorted({name for attack in attacks for name, _ in attack.settings})
-        for attack, (row, *_) in attacks.items():
-            generator = self.short(row["generator"])
-            traits = {"on": self.short(row["surrogate"]), "from": generator, "attack": attack.kind}
-            traits |= dict.fromkeys(settings, "")
-            traits |= {name: _without_module(value) for name, value in attack.settings}
-            traits |= {"weights": (row["generator_hash"] or row["surrogate_hash"])[-8:]}
-            things.append((attack.method or f"{attack.kind} {generator}".strip(), traits))
-        return dict(zip(attacks, tell_apart(things), strict=True))
+def condition(row: NamedRow) -> tuple[str, str, str, int, bool]:
+    """What the rows of one `Result` share, in the order of its fields."""
+    return row["attack_name"], row["victim_name"], row["defense_name"], row["eps"], row["target"] is not None
 
 
-def is_white_box(rows: list[Row]) -> bool:
-    """Noise mirrors its run's white-box cell, so it is marked only for a victim that every run knew."""
-    flags = [row["white_box"].lower() == "true" for row in rows]
+def distinct(rows: Iterable[NamedRow]) -> list[NamedRow]:
+    """Each measurement on one set of images once, however many folders hold it."""
+
+    def measurement(row: NamedRow) -> Hashable:
+        predictions = row["clean_predictions"].tobytes(), row["adversarial_predictions"].tobytes()
+        return condition(row), target_of(row), row["seed"], predictions
+
+    return [copies[0] for copies in grouped(rows, measurement).values()]
+
+
+def is_white_box(rows: list[NamedRow]) -> bool:
+    """Noise mirrors its run's white-box rows, so it is marked only for a victim that every run knew."""
+    flags = [row["white_box"] for row in rows]
     return all(flags) if rows[0]["attack"] == NOISE else any(flags)
 
 
-def headline(cells: list[Cell]) -> list[Cell]:
-    """The undefended cells at one budget: the largest with a worst case, or else the most studied."""
-    budgets = grouped((cell for cell in cells if not cell.defense), lambda cell: cell.eps)
+def undefended(results: Iterable[Result]) -> list[Result]:
+    return [result for result in results if not result.defense]
 
-    def rank(eps: int) -> tuple[int, ...]:
-        worst = any(cell.kind == WORST_CASE for cell in budgets[eps])
-        return worst * (eps + 1), sum(cell.is_transfer for cell in budgets[eps]), eps == USUAL_EPS, eps
+
+def by_attack(results: Iterable[Result]) -> dict[str, list[Result]]:
+    return grouped(results, lambda result: result.attack)
+
+
+def headline(results: list[Result]) -> list[Result]:
+    """The undefended results at one budget: the largest with a worst case, or else the most studied."""
+    budgets = grouped(undefended(results), lambda result: result.eps)
+    if with_worst_case := [result.eps for result in undefended(results) if result.kind == WORST_CASE]:
+        return budgets[max(with_worst_case)]
+
+    def rank(eps: int) -> tuple[int, bool, int]:
+        return sum(result.is_transfer for result in budgets[eps]), eps == USUAL_EPS, eps
 
     return budgets[max(budgets, key=rank)] if budgets else []
 
 
-def strongest(cells: Iterable[Cell]) -> Cell | None:
+def strongest(results: Iterable[Result]) -> Result | None:
     """The worst case if there is one, or else the most successful black-box attack."""
-    attacks = [cell for cell in cells if cell.is_transfer or cell.kind == WORST_CASE]
-    return max(attacks, key=lambda cell: (cell.kind == WORST_CASE, cell.success), default=None)
+    attacks = [result for result in results if result.is_transfer or result.kind == WORST_CASE]
+    return max(attacks, key=lambda result: (result.kind == WORST_CASE, result.success), default=None)
 
 
-def _ranked(cells: list[Cell]) -> list[Cell]:
+def _ranked(results: list[Result]) -> list[Result]:
     """Noise, black-box attacks from weak to strong, their worst case, and purely white-box attacks."""
     ranks = {}
-    for key, own in grouped(cells, lambda cell: (cell.attack, cell.targeted)).items():
-        shown = headline(own) or own
-        black_box = [cell.success for cell in shown if not cell.white_box]
+    for key, own in grouped(results, lambda result: (result.attack, result.targeted)).items():
+        black_box = [result.success for result in headline(own) or own if not result.white_box]
         tier = {NOISE: 0, WORST_CASE: 2}.get(own[0].kind, 1 if black_box else 3)
-        ranks[key] = tier, sum(black_box) / max(len(black_box), 1)
-    return sorted(cells, key=lambda cell: (*ranks[cell.attack, cell.targeted], cell.attack, cell.eps))
-
-
-def _without_module(value: str) -> str:
-    return value.rpartition(".")[2] if value.startswith("blindside.") else value
+        ranks[key] = tier, fmean(black_box or [0])
+    return sorted(results, key=lambda one: (*ranks[one.attack, one.targeted], one.attack, one.eps))

@@ -25,6 +25,7 @@ class RunDir:
         gallery: A few clean and adversarial images, for the report.
         examples: A picture of some of those.
         features: Embeddings from before and after margin fine-tuning, for the report.
+        journal: What an audit was asked, what it planned and how far it got.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -38,6 +39,7 @@ class RunDir:
         self.gallery = self.path / "gallery.npz"
         self.examples = self.path / "examples.png"
         self.features = self.path / "features.npz"
+        self.journal = self.path / "audit.json"
 
     def __str__(self) -> str:
         return str(self.path)

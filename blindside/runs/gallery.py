@@ -1,6 +1,6 @@
 """`gallery.npz`: a few of a test's images, as they were scored."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,3 +30,22 @@ def write_gallery(run: RunDir, examples: Mapping[int, Examples]) -> None:
             clean=first.clean,
             adversarial=np.stack([one.adversarial for one in examples.values()]),
         )
+
+
+def read_examples(run: RunDir, rows: Container[int]) -> Examples | None:
+    """The images of the first of these rows that the gallery has, if the run has one."""
+    if not run.gallery.is_file():
+        return None
+    with np.load(run.gallery) as saved:
+        for entry, row in enumerate(saved["rows"].tolist()):
+            if row in rows:
+                return Examples(saved["indices"], saved["clean"], saved["adversarial"][entry])
+    return None
+
+
+def read_clean_images(run: RunDir) -> dict[int, NDArray[np.uint8]]:
+    """The gallery's clean images by position; none if the run has no gallery."""
+    if not run.gallery.is_file():
+        return {}
+    with np.load(run.gallery) as saved:
+        return dict(zip(saved["indices"].tolist(), saved["clean"], strict=True))

@@ -54,7 +54,7 @@ def _victim_settings(name: str, victims: Any) -> dict[str, str]:
     if given.get("size"):
         settings["input size"] = f"{given['size']}x{given['size']}"
     if given.get("classes"):
-        settings["class list"] = hashlib.sha256(repr(given["classes"]).encode()).hexdigest()[:6]
+        settings["given class list"] = hashlib.sha256(repr(given["classes"]).encode()).hexdigest()[:6]
     return settings
 
 

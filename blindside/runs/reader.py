@@ -26,6 +26,7 @@ from blindside.runs.results import (
     Predictions,
     Row,
     count_outcomes,
+    parse_settings,
     write_results,
 )
 
@@ -143,6 +144,9 @@ def _parse(header: Sequence[str], line: Sequence[str]) -> Row:
     for name in ("attack", "victim", "eps", "images", "white_box"):
         if row[name] is None:
             raise ValueError(f"a line has no {name}")
+    for name in ("attack_settings", "victim_settings", "defense_settings"):
+        if not isinstance(parse_settings(row.get(name)), dict):
+            raise ValueError(f"a line's {name} is not a JSON object")
     return cast(Row, row)
 
 

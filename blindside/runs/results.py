@@ -4,6 +4,7 @@ A table is a DataFrame with the `COLUMNS` of `results.csv`. Inside Blindside it 
 columns, whose cells are arrays; `predictions.csv` stores those.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, get_args, get_type_hints
@@ -137,6 +138,11 @@ def make_table(rows: Iterable[Row]) -> pd.DataFrame:
 def as_rows(table: pd.DataFrame) -> list[Row]:
     """The rows as plain Python values, with None in the cells that do not apply."""
     return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def parse_settings(text: str | None) -> dict[str, str]:
+    """A cell of one of the three `_settings` columns. An empty one has no settings."""
+    return json.loads(text) if text else {}
 
 
 def write_results(run: RunDir, table: pd.DataFrame) -> None:

@@ -1,4 +1,3 @@
-import csv
 import html
 import json
 import os
@@ -12,7 +11,7 @@ import torch
 
 from blindside.cli import main
 from tests import toys
-from tests.reporting.folders import Page, read_table, record, write_audit, write_run, wrong
+from tests.reporting.folders import Page, read_table, record, write_audit, write_older_run, write_run, wrong
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 
@@ -58,21 +57,17 @@ def test_a_real_run_is_reported_with_its_own_numbers(scored, victim, tmp_path):
     assert pdfs == [b"%PDF-"] * sum(tag == "svg" for tag, _ in page.elements)
 
 
-def test_a_folder_without_card_gallery_or_method_opens_whole(scored, tmp_path):
-    old = shutil.copytree(scored, tmp_path / "old", ignore=shutil.ignore_patterns("run.json", "gallery.npz"))
-    rows = read_table(old / "results.csv")
-    with (old / "results.csv").open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, [name for name in rows[0] if name != "method"], extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(rows)
-    page = report(old, out=tmp_path / "out")
+def test_a_folder_without_card_gallery_or_config_opens_whole(scored, tmp_path):
+    absent = shutil.ignore_patterns("run.json", "gallery.npz", "config.yaml")
+    page = report(shutil.copytree(scored, tmp_path / "bare", ignore=absent), out=tmp_path / "out")
+    rows = read_table(scored / "results.csv")
     assert len(read_table(tmp_path / "out" / "tables" / "all-rates.csv")) == 4 * len(rows)
-    assert [own["class"] for tag, own in page.elements if tag == "img"] == ["sheet"]
+    assert "img" not in {tag for tag, _ in page.elements}
     assert "not recorded" in page.text
 
 
 def test_each_split_gets_a_chapter(run, tmp_path):
-    other = record("dim", wrong(8), split="cars/test", split_fingerprint="def", labels=None)
+    other = record("dim", wrong(8), split="cars/test", split_fingerprint="def", true_labels=None)
     page = report(run, write_run(tmp_path / "cars", [other]), out=tmp_path / "out")
     assert sum(own.get("class") == "chapter" for _, own in page.elements) == 2
     assert {row["split"] for row in read_table(tmp_path / "out/tables/all-rates.csv")} == {
@@ -116,6 +111,7 @@ def test_wrong_folders_are_refused(run, tmp_path, refused):
     with refused("results.csv is not a folder"):
         report(run, out=run / "results.csv")
     (run / "results.csv").unlink()
+    (run / "config.yaml").write_text("model: {}")
     with refused("no results.csv"):
         report(run, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
@@ -124,7 +120,7 @@ def test_wrong_folders_are_refused(run, tmp_path, refused):
 @pytest.mark.parametrize(
     "name",
     [
-        *("results.csv", "predictions.csv", "config.yaml", "run.json", "gallery.npz", "features.npz"),
+        *("results.csv", "predictions.csv", "run.json", "gallery.npz", "features.npz"),
         *("audit.json", "comparison.json"),
     ],
 )
@@ -133,6 +129,22 @@ def test_a_damaged_file_is_named(run, tmp_path, refused, name):
     with refused(name):
         report(run, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_damaged_config_is_named_where_the_results_need_it(tmp_path, refused):
+    run = write_older_run(tmp_path / "run", [record("dim", wrong(20))])
+    (run / "config.yaml").write_text("{ not what it should be")
+    with refused("config.yaml"):
+        report(run, out=tmp_path / "out")
+
+
+def test_a_report_clears_its_own_leftovers_and_leaves_a_running_jobs(run):
+    ours = [".report.html.7.partial", "..report-files.7.partial", "tables/.a.csv.7.partial"]
+    for name in [*ours, "figures/.a.pdf.7.partial", ".last.ckpt.8.partial"]:
+        (run / name).parent.mkdir(exist_ok=True)
+        (run / name).write_text("half")
+    report(run, out=run)
+    assert [path.name for path in run.rglob("*.partial")] == [".last.ckpt.8.partial"]
 
 
 def test_predictions_of_another_run_are_refused(run, tmp_path, refused):
@@ -167,7 +179,8 @@ def test_the_page_fits_a_phone_and_compares_the_chosen_attacks(tmp_path):
     (tmp_path / "phone.html").write_text(f'<meta charset="utf-8">{frame}', "utf-8")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     flags += [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "phone.html").as_uri()]
     shown = subprocess.run([CHROMIUM, *flags], capture_output=True, encoding="utf-8", timeout=120).stdout
     spill, answer = json.loads(re.search("<body>(.*)", shown.replace("</body>", "\n"))[1])

@@ -13,7 +13,7 @@ from blindside import configs
 from blindside.core.settings import leaves, read_yaml
 from blindside.core.spec import ModelSpec
 from blindside.grids import SCALES, Plan, downloads, pretrained_specs, read_grid
-from blindside.grids.table import Table
+from blindside.grids.table import GridTable
 from blindside.models.generators.targets import TEXT_ENCODER
 from blindside.models.zoo import _preprocessing
 from blindside.runner import lightning_cli
@@ -74,7 +74,7 @@ def test_every_job_parses_and_its_command_line_means_the_same(tmp_path):
 @pytest.mark.parametrize("name", GRIDS)
 def test_each_quoted_figure_lands_in_a_cell(name, tmp_path):
     for scale in reversed(SCALES):
-        Table(planned(name, scale)).write(tmp_path, tmp_path)
+        GridTable(planned(name, scale)).write(tmp_path, tmp_path)
         (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
         assert ("not comparable" in table["notes"][0]) == (scale == "small")
     cells = {(cell["row"], cell["column"]): cell["quoted"] for cell in table["cells"]}
@@ -154,6 +154,6 @@ def test_victims_are_those_of_the_packaged_sets(name):
 
 def test_a_narrowed_grid_keeps_its_quoted_figures(tmp_path):
     grid = read_grid("cgnc-table5", changes=["surrogates=Inc-v3", "attacks=TTP", "victims=VGG-16"])
-    Table(Plan(grid, data=tmp_path)).write(tmp_path, tmp_path)
+    GridTable(Plan(grid, data=tmp_path)).write(tmp_path, tmp_path)
     (cell,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"][0]["cells"]
     assert (cell["row"], cell["quoted"]) == ("Inc-v3 / TTP", 25.73)

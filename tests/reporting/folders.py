@@ -3,16 +3,17 @@
 import csv
 import hashlib
 import json
-from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
 import yaml
 
-from blindside.records import Examples, Record
 from blindside.reporting.inputs import find_inputs
-from blindside.reporting.results import write_gallery, write_results
 from blindside.reporting.study import Study
+from blindside.runs.folder import RunDir
+from blindside.runs.gallery import Examples, write_gallery
+from blindside.runs.migration import ADDED_COLUMNS
+from blindside.runs.results import make_table, write_results
 
 CLASSES = ("cat", "dog", "fox", "owl")
 IMAGES = 40
@@ -34,31 +35,47 @@ def digest(text):
     return text and hashlib.sha256(text.encode()).hexdigest()
 
 
-def record(attack, adversarial, victim="timm:net", classes=CLASSES, **changes):
-    """Clean predictions are wrong on the first four images. `changes` are fields or further columns."""
+def record(attack, adversarial, victim="timm:net", classes=CLASSES, clean=None, **changes):
+    """A row whose clean predictions are wrong on the first four images. `changes` are further columns."""
     control = attack in ("noise", "worst-case")
-    fields = {"surrogate": None if control else "clip:RN50", "defense": None, "eps": 16, "target": None}
-    fields |= {"white_box": False, "clean": wrong(4), "labels": LABELS}
-    fields |= {name: changes.pop(name) for name in list(changes) if name in fields}
-    details = {"split": "pets/test", "split_fingerprint": "abc", "image_size": 8, "framing": "mfclip"}
-    details |= {"seed": 0, "protocol": "held-out", "victim_hash": digest(victim)}
-    details |= {"surrogate_hash": digest(fields["surrogate"])}
-    details |= {"generator_hash": digest(changes.get("generator"))}
-    details |= {"target_name": None if fields["target"] is None else classes[fields["target"]]}
-    details |= {} if control else {"seconds": 2.0, "psnr": 25.0, "ssim": 0.8}
-    return Record(attack, victim=victim, adversarial=adversarial, details=details | changes, **fields)
+    surrogate, target = changes.get("surrogate", None if control else "clip:RN50"), changes.get("target")
+    row = {"attack": attack, "victim": victim, "surrogate": surrogate, "eps": 16, "white_box": False}
+    row |= {"target": target, "target_name": None if target is None else classes[target]}
+    row |= {"split": "pets/test", "split_fingerprint": "abc", "image_size": 8, "framing": "mfclip"}
+    row |= {"seed": 0, "protocol": "held-out", "normalization": "none", "images_hash": "0123456789abcdef"}
+    row |= {"victim_hash": digest(victim), "surrogate_hash": digest(surrogate)}
+    row |= {"generator_hash": digest(changes.get("generator"))}
+    row |= {"attack_settings": "{}", "victim_settings": '{"input size": "8x8"}'}
+    row |= {"image_names": [f"{classes[label]}/{index}.png" for index, label in enumerate(LABELS)]}
+    row |= {"class_names": classes, "true_labels": LABELS, "adversarial_predictions": adversarial}
+    row |= {"clean_predictions": wrong(4) if clean is None else clean}
+    if not control:
+        row |= {"seconds": 2.0, "psnr": 25.0, "ssim": 0.8}
+    return row | changes
 
 
-def write_run(folder, records, classes=CLASSES, config=None, card=None):
-    """A test's folder. Its gallery shows the first record, with a perturbation of 16 levels."""
-    files = [f"{classes[label]}/{index}.png" for index, label in enumerate(LABELS)]
-    write_results(folder, records, files, classes)
-    clean = np.random.default_rng(0).integers(16, 240, (2, 3, 8, 8), np.uint8)
-    write_gallery(folder, [0, 5], {0: Examples(clean, clean + 16)})
-    model = {"victims": list(dict.fromkeys(one.victim for one in records))} | (config or {})
-    (folder / "config.yaml").write_text(yaml.safe_dump({"model": model}))
+def write_run(folder, records, card=None, pixels=0):
+    """A test's folder. Its gallery, seeded by `pixels`, shows the first row with a change of 16 levels."""
+    run = RunDir(folder)
+    write_results(run, make_table(records))
+    clean = np.random.default_rng(pixels).integers(16, 240, (2, 3, 8, 8), np.uint8)
+    write_gallery(run, {0: Examples(np.array([0, 5]), clean, clean + 16)})
     facts = {"format": 1, "versions": {"torch": "9.9"}, "hardware": {"cpu": "Abacus"}, "seconds": 3}
-    (folder / "run.json").write_text(json.dumps(facts | (card or {})))
+    run.card.write_text(json.dumps(facts | (card or {})))
+    return folder
+
+
+def write_older_run(folder, records, config=None, pixels=0):
+    """The same, as it was written before rows held their whole identity."""
+    run = RunDir(write_run(folder, records, pixels=pixels))
+    rows = read_table(run.results)
+    with run.results.open("w", encoding="utf-8", newline="") as stream:
+        columns = [name for name in rows[0] if name not in ADDED_COLUMNS]
+        writer = csv.DictWriter(stream, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    model = {"victims": list(dict.fromkeys(row["victim"] for row in records))} | (config or {})
+    run.config.write_text(yaml.safe_dump({"model": model}))
     return folder
 
 
@@ -82,13 +99,15 @@ def write_audit(folder, classes=CLASSES, victim="model.onnx", **audit):
         "pgd": [row("pgd", wrong(IMAGES), surrogate=victim, white_box=True)],
     }
     for name, records in stages.items():
-        controls = [row("noise", noise.adversarial, target=one.target) for one in records]
-        write_run(folder / name, records + controls, classes, {"attack": {"steps": 10}})
+        controls = [row("noise", wrong(6), target=one["target"]) for one in records]
+        write_run(folder / name, records + controls)
     worst = [row("worst-case", wrong(26))]
-    worst += [row("worst-case", one.adversarial, target=one.target) for one in stages["cgnc"]]
-    copies = [replace(one, details=one.details | {"l2": 1.0}) for own in stages.values() for one in own]
-    write_run(folder, [*worst, *copies, noise], classes)
-    for name in ("config.yaml", "gallery.npz", "run.json"):
+    worst += [
+        row("worst-case", one["adversarial_predictions"], target=one["target"]) for one in stages["cgnc"]
+    ]
+    copies = [one | {"l2": 1.0} for own in stages.values() for one in own]
+    write_run(folder, [*worst, *copies, noise])
+    for name in ("gallery.npz", "run.json"):
         (folder / name).unlink()
     content = {"threat_model": ["The attacker never sees it."], "notes": ["A note."], "min_accuracy": None}
     (folder / "audit.json").write_text(json.dumps(content | audit))

@@ -14,7 +14,7 @@ from tests.reporting.folders import digest, hitting, record, study, write_audit,
 
 def loaded(folder, *records):
     found = study(write_run(folder, records) if records else folder)
-    return found, found.scenes[0]
+    return found, found.image_sets[0]
 
 
 def figures(table):
@@ -37,21 +37,21 @@ def test_one_victim_has_its_rates_side_by_side(tmp_path):
 
 def test_budgets_and_defences_each_get_a_table_and_a_chart(tmp_path):
     records = [record("dim", wrong(eps + 4), eps=eps) for eps in (16, 4, 8)]
-    _, scene = loaded(tmp_path, *records, record("dim", wrong(12), defense="jpeg", clean=wrong(8)))
-    budget, defence = attacks.by_budget(scene), attacks.by_defense(scene)
+    _, images = loaded(tmp_path, *records, record("dim", wrong(12), defense="jpeg", clean=wrong(8)))
+    budget, defence = attacks.by_budget(images), attacks.by_defense(images)
     assert figures(budget.tables[0]) == {"dim": ["10.0", "20.0", "40.0"]}
     assert figures(defence.tables[0]) == {"no attack": ["90.0", "80.0"], "dim": ["50.0", "70.0"]}
     assert len(budget.figures) == len(defence.figures) == 1
 
 
 def test_each_target_has_its_own_success(tmp_path):
-    _, scene = loaded(tmp_path, *(record("su", hitting(aim, 10 * aim), target=aim) for aim in (1, 3)))
-    assert figures(attacks.by_target(scene).tables[0]) == {"dog": ["25.0"], "owl": ["75.0"]}
+    _, images = loaded(tmp_path, *(record("su", hitting(aim, 10 * aim), target=aim) for aim in (1, 3)))
+    assert figures(attacks.by_target(images).tables[0]) == {"dog": ["25.0"], "owl": ["75.0"]}
 
 
 def test_the_most_affected_class_comes_first(tmp_path):
-    _, scene = loaded(tmp_path, record("dim", wrong([0, 1, 2, 3, 6, 10, 14, 7])))
-    rows = classes.section(scene).tables[0].rows
+    _, images = loaded(tmp_path, record("dim", wrong([0, 1, 2, 3, 6, 10, 14, 7])))
+    rows = classes.section(images).tables[0].rows
     assert [(name, size, clean.figure, after.figure) for name, size, clean, after in rows[:2]] == [
         *(("fox", 10, "90.0", "60.0"), ("owl", 10, "90.0", "80.0"))
     ]

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from blindside.records import RATES
 from blindside.reporting.intervals import interval
 from blindside.reporting.sections.features import margins
 from blindside.reporting.sections.pairs import difference
+from blindside.runs.results import RATES
 from tests.reporting.folders import IMAGES, hitting, read_table, record, study, write_run, wrong
 
 
 def cells(tmp_path, *records):
-    (scene,) = study(write_run(tmp_path, records)).scenes
-    return {cell.attack: cell for cell in scene.cells}
+    (images,) = study(write_run(tmp_path, records)).image_sets
+    return {cell.attack: cell for cell in images.results}
 
 
 @pytest.mark.parametrize(("hits", "images"), [(0, 20), (1, 20), (50, 100), (997, 1000), (30, 30)])
@@ -70,11 +70,12 @@ def test_pairing_separates_attacks_whose_intervals_overlap(tmp_path):
     paired = difference(found["dim"], found["mim"])
     # No image favours mim, 32 tie and 8 favour dim. Independent gamma weights make a Dirichlet's.
     weights = stats.gamma.rvs([0.5, 32, 8.5], size=(100_000, 3), random_state=1)
-    expected = np.percentile(weights @ [-100, 0, 100] / weights.sum(1), [2.5, 97.5])
+    means = weights @ [-100, 0, 100] / weights.sum(1)
+    expected = stats.beta.interval(0.95, *stats.beta.fit(means, floc=-100, fscale=200))
     assert strong.low < weak.high
     assert paired.value == pytest.approx(20)
     assert paired.low > 0
-    assert (paired.low, paired.high) == pytest.approx(expected, abs=1)
+    assert (paired.low, paired.high) == pytest.approx(expected, abs=0.2)
 
 
 def test_targeted_attacks_are_compared_on_their_shared_targets(tmp_path):

@@ -34,7 +34,7 @@ def test_the_threshold_is_checked_on_the_worst_case(tmp_path, floor, passed, dou
         ([record("dim", wrong(20)), record("mim", wrong(10))], "accuracy of net from 90.0% to 50.0%"),
         ([record("dim", wrong(10)), record("pgd", wrong(40), white_box=True)], "to 75.0%"),
         ([record("dim", wrong(2))], "No transfer attack that was tried lowers"),
-        ([record("dim", wrong(14), labels=None)], "changes the answer of net on 25.0%"),
+        ([record("dim", wrong(14), true_labels=None)], "changes the answer of net on 25.0%"),
         ([record("su", hitting(1, 30), target=1)], "chosen class on 75.0%"),
         ([record("dim", wrong(8)), record("dim", wrong(24), "timm:b")], "10.0 to 50.0 points"),
         ([record("noise", wrong(8)), record("pgd", wrong(40), white_box=True)], "No black-box attack"),

@@ -2,55 +2,69 @@
 
 from blindside.reporting.charts import COLOURS, Chart, Series
 from blindside.reporting.content import Entry, Figure, Section, Table, Value
-from blindside.reporting.inputs import Comparison, Request
+from blindside.reporting.inputs import Comparison, ComparisonCell
 from blindside.reporting.naming import count
-from blindside.reporting.rates import MEANINGS, Estimate, Sample, applies, estimate, grouped, title
-from blindside.reporting.study import Study, is_white_box
+from blindside.reporting.rates import MEANINGS, Estimate, applies, estimate, grouped, mean_rate, title
+from blindside.reporting.run_info import NamedRow
+from blindside.reporting.study import Study, condition, distinct, is_white_box
 
 
 def sections(study: Study) -> list[Section]:
-    return [_section(study, table) for table in study.inputs.comparisons if table.requests]
+    return [_section(study, table) for table in study.inputs.comparisons if table.cells]
 
 
-def measure(study: Study, request: Request, rate: str) -> Value:
+def measure(study: Study, cell: ComparisonCell, rate: str) -> Value:
     """The mean of the matching rows. Over several victims or datasets, white-box ones are left out."""
-    runs = [run for folder in request.folders if (run := study.inputs.runs.get(folder)) and run.rows]
-    rows = [
-        row
-        for run in runs
-        for row in run.rows
-        if applies(rate, row) and all(row[column] in texts for column, texts in request.where.items())
-    ]
+    if not cell.folders:
+        return Value(None, "not run", cell.quoted)
+    runs = [run for folder in cell.folders if (run := study.inputs.runs.get(folder)) and run.rows]
+    rows = [row for run in runs for row in run.rows if applies(rate, row) and _matches(row, cell)]
     if not rows:
-        reason = "no matching result" if runs else "not finished" if request.folders else "not run"
-        return Value(None, reason, request.quoted)
-    parts = grouped(rows, lambda row: (study.identities[row].images, study.identities[row].victim))
-    attacked = rate != "clean_accuracy"
-    kept = {key: own for key, own in parts.items() if not (attacked and is_white_box(own))}
-    white_box, kept = not kept, kept or parts
-    samples = [Sample(study.distinct(own) if attacked else own[:1], rate) for own in kept.values()]
+        return Value(None, "no matching result" if runs else "not finished", cell.quoted)
+    parts = list(grouped(rows, lambda row: (row["image_set"], row["victim_name"])).values())
+    if rate == "clean_accuracy":  # it owes nothing to the attack or its seeds
+        black_box = parts = [own[:1] for own in parts]
+    else:
+        black_box = [own for own in parts if not is_white_box(own)]
+    kept = black_box or parts
 
-    remarks = [f"{len(runs)} of {len(request.folders)} runs"] * (len(runs) < len(request.folders))
-    remarks += [f"mean of {len(kept)}"] * (len(kept) > 1)
-    remarks += [f"{len(parts) - len(kept)} white-box left out"] * (len(kept) < len(parts))
-    variants = max(len({study.identities[row] for row in own}) for own in kept.values())
-    remarks += [f"over {count(variants, 'setting')}"] * (attacked and variants > 1)
-    same_images = len({images for images, _ in kept}) == 1
-    return Value(estimate(samples, same_images, white_box), ", ".join(remarks), request.quoted)
+    remarks = []
+    if len(runs) < len(cell.folders):
+        remarks.append(f"{len(runs)} of {len(cell.folders)} runs")
+    if len(kept) > 1:
+        remarks.append(f"mean of {len(kept)}")
+    if len(kept) < len(parts):
+        remarks.append(f"{len(parts) - len(kept)} white-box left out")
+    if (settings := max(len(grouped(own, condition)) for own in kept)) > 1:
+        remarks.append(f"over {count(settings, 'setting')}")
+    same_images = len({own[0]["image_set"] for own in kept}) == 1
+    found = estimate([mean_rate(distinct(own), rate) for own in kept], same_images, white_box=not black_box)
+    return Value(found, ", ".join(remarks), cell.quoted)
+
+
+def _matches(row: NamedRow, cell: ComparisonCell) -> bool:
+    return all(_spelt(row.get(column)) in allowed for column, allowed in cell.where.items())
+
+
+def _spelt(value: object) -> str:
+    """As in `results.csv`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def _section(study: Study, table: Comparison) -> Section:
     values = {
-        name: {request.column: measure(study, request, table.rate) for request in requests}
-        for name, requests in grouped(table.requests, lambda request: request.row).items()
+        name: {cell.column: measure(study, cell, table.rate) for cell in cells}
+        for name, cells in grouped(table.cells, lambda cell: cell.row).items()
     }
-    columns = list(dict.fromkeys(request.column for request in table.requests))
+    columns = list(dict.fromkeys(cell.column for cell in table.cells))
     rows: list[list[Entry]] = [[name, *map(row.get, columns)] for name, row in values.items()]
-    quoted = any(request.quoted is not None for request in table.requests)
-    credit = (
-        f"Figures marked as quoted are from {table.source or 'the paper'}, and were not measured here."
-        * quoted
-    )
+    credit = ""
+    if any(cell.quoted is not None for cell in table.cells):
+        credit = (
+            f"Figures marked as quoted are from {table.source or 'the paper'}, and were not measured here."
+        )
     notes = [credit, MEANINGS[table.rate], *table.notes]
     shown = Table(table.title, f"{table.title}: {title(table.rate).lower()}", ["", *columns], rows, notes)
     return Section(table.title, figures=_figures(table, values, credit), tables=[shown])

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindside.reporting.charts import Chart
-from blindside.reporting.content import Entry, Figure, Fine, Label, Section, Table
+from blindside.reporting.content import Entry, Figure, Label, Precise, Section, Table
 from blindside.reporting.naming import count
-from blindside.reporting.runs import Run, reading
+from blindside.reporting.run_info import RunInfo, reading
 from blindside.reporting.study import Study
 
 Floats = NDArray[np.float64]
@@ -21,7 +21,7 @@ TEXT = (
 
 @dataclass(frozen=True)
 class Snapshots:
-    run: Run
+    run: RunInfo
     source: str
     classes: list[str]
     labels: NDArray[np.intp]
@@ -45,14 +45,16 @@ def section(study: Study) -> Section:
             Label(
                 one.run.name, f"{len(one.labels)} {one.source}, {count(len(one.classes), 'class', 'classes')}"
             ),
-            *(Fine(values.mean()) for values in one.margins.values()),
+            *(Precise(values.mean()) for values in one.margins.values()),
             *(100 * float((values > 0).mean()) for values in one.margins.values()),
         ]
         for one in found
     ]
     notes = ["A positive margin puts an image nearest to its own class."]
-    notes += ["Training images flatter the result."] * any("training" in one.source for one in found)
-    notes += [f"The charts show the first {DRAWN_RUNS} runs."] * (len(found) > DRAWN_RUNS)
+    if any("training" in one.source for one in found):
+        notes.append("Training images flatter the result.")
+    if len(found) > DRAWN_RUNS:
+        notes.append(f"The charts show the first {DRAWN_RUNS} runs.")
     table = Table("margins", "Margins before and after fine-tuning", header, rows, notes)
     figures = [figure for one in found[:DRAWN_RUNS] for figure in _figures(one)]
     return Section("Surrogate features", TEXT, figures, [table])
@@ -68,8 +70,8 @@ def margins(embeddings: Floats, labels: NDArray[np.intp]) -> Floats:
     return own - np.where(member, -np.inf, unit @ _unit(sums).T).max(1)
 
 
-def _read(run: Run) -> Snapshots | None:
-    path = run.folder / "features.npz"
+def _read(run: RunInfo) -> Snapshots | None:
+    path = run.files.features
     if not path.is_file():
         return None
     with reading(path), np.load(path) as saved:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from blindside.records import WORST_CASE
 from blindside.reporting.content import Entry, Section, Table
+from blindside.reporting.identity import attack_settings
+from blindside.reporting.older_rows import STAND_IN
 from blindside.reporting.rates import grouped
-from blindside.reporting.runs import NOISE
+from blindside.reporting.run_info import RunInfo, members
 from blindside.reporting.sections.cost import duration
-from blindside.reporting.study import Study
+from blindside.reporting.study import Study, by_attack
+from blindside.runs.results import NOISE, WORST_CASE
 
 UNKNOWN = "not recorded"
 
@@ -21,44 +23,40 @@ def section(study: Study) -> Section:
 
 
 def _splits(study: Study) -> Table:
-    rows: list[list[Entry]] = [
-        [
-            scene.name,
-            scene.images.fingerprint,
-            scene.images.count,
-            f"{scene.images.size} px",
-            scene.images.framing,
-        ]
-        for scene in study.scenes
-    ]
-    return Table("splits", "Splits", ["Split", "Fingerprint", "Images", "Size", "Framing"], rows)
+    rows: list[list[Entry]] = []
+    for images in study.image_sets:
+        row = images.first
+        content = UNKNOWN if row["pixels"].startswith(STAND_IN) else row["pixels"]
+        size = f"{row['image_size']} px"
+        rows.append([images.name, row["split_fingerprint"], content, row["images"], size, row["framing"]])
+    return Table("splits", "Splits", ["Split", "Fingerprint", "Content", "Images", "Size", "Framing"], rows)
 
 
 def _weights(study: Study) -> Table:
-    models: dict[tuple[str, ...], None] = {}
-    for cell in (cell for scene in study.scenes for cell in scene.cells):
-        for row in cell.rows:
-            models[cell.victim, "victim", row["victim"], row["normalization"], row["victim_hash"]] = None
-            for role in ("surrogate", "generator"):
-                members = zip(row[role].split(" + "), row[f"{role}_hash"].split(" + "), strict=False)
-                models |= {
-                    (study.short(spec), role, spec, "", digest): None for spec, digest in members if spec
-                }
-    rows: list[list[Entry]] = [
-        list(model) for model in sorted(models, key=lambda model: model[1], reverse=True)
-    ]
-    return Table("weights", "Weights", ["Name", "Role", "SPEC", "Normalisation", "SHA-256"], rows)
+    models = []
+    for row in (row for images in study.image_sets for result in images.results for row in result.rows):
+        models.append((row["victim_name"], "victim", row["victim"], row["normalization"], row["victim_hash"]))
+        for spec, digest in members(row["surrogate"], row["surrogate_hash"]):
+            models.append((study.short(spec), "surrogate", spec, "", digest))
+        if generator := row["generator"]:
+            models.append((study.short(generator), "generator", generator, "", row["generator_hash"] or ""))
+    by_role = sorted(dict.fromkeys(models), key=lambda model: model[1], reverse=True)
+    header = ["Name", "Role", "SPEC", "Normalisation", "SHA-256"]
+    return Table("weights", "Weights", header, [list(model) for model in by_role])
 
 
 def _attacks(study: Study) -> Table:
     rows: list[list[Entry]] = []
-    for scene in study.scenes:
-        attacks = (cell for cell in scene.cells if cell.kind not in (NOISE, WORST_CASE))
-        for attack, cells in grouped(attacks, lambda cell: cell.attack).items():
-            measured = [row for cell in cells for row in cell.rows]
-            settings = (f"{name}={value}" for name, value in cells[0].identity.attack.settings if value)
-            seeds, runs = _listed(row["seed"] for row in measured), _listed(row.run.name for row in measured)
-            rows.append([attack, scene.name, seeds, runs, _listed(settings)])
+    for images in study.image_sets:
+        attacks = (result for result in images.results if result.kind not in (NOISE, WORST_CASE))
+        for attack, results in by_attack(attacks).items():
+            measured = [row for result in results for row in result.rows]
+            seeds, runs = (
+                _listed(row["seed"] for row in measured),
+                _listed(row["run"].name for row in measured),
+            )
+            settings = _listed(f"{name}={value}" for name, value in attack_settings(measured[0]).items())
+            rows.append([attack, images.name, seeds, runs, settings])
     return Table("attack settings", "Attack settings", ["Attack", "Split", "Seeds", "Runs", "Settings"], rows)
 
 
@@ -67,16 +65,20 @@ def _runs(study: Study) -> Table:
         [
             run.name,
             "results" if run.rows else "fit",
-            _listed(row["seed"] for row in run.rows) or str(run.config["seed"]).replace("None", UNKNOWN),
+            _seeds(run),
             UNKNOWN if run.facts.seconds is None else duration(run.facts.seconds),
             run.facts.hardware or UNKNOWN,
             run.facts.weights_hash[:12],
         ]
         for run in study.inputs.runs.values()
     ]
-    return Table(
-        "runs", "Runs and hardware", ["Run", "Holds", "Seed", "Time", "Hardware", "Weights made"], rows
-    )
+    header = ["Run", "Holds", "Seed", "Time", "Hardware", "Weights made"]
+    return Table("runs", "Runs and hardware", header, rows)
+
+
+def _seeds(run: RunInfo) -> str:
+    seeds: list[object] = [row["seed"] for row in run.rows] or [run.config.get("seed_everything")]
+    return _listed(UNKNOWN if seed is None else seed for seed in seeds)
 
 
 def _versions(study: Study) -> Table:
@@ -89,5 +91,5 @@ def _versions(study: Study) -> Table:
     return Table("versions", "Versions", ["Runs", "Libraries"], rows)
 
 
-def _listed(texts: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(texts))
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(dict.fromkeys(map(str, items)))

@@ -1,9 +1,9 @@
-// The pickers of the paired comparison. Every number was computed when the report was written.
+// The pickers of the paired comparison. Every number was computed and rounded when the report was written.
 for (const box of document.querySelectorAll(".pairs")) {
   const contests = JSON.parse(box.querySelector("script").textContent);
   const [first, second, contest] = box.querySelectorAll("select");
   const [answer, detail] = box.querySelector("output").children;
-  const decimal = (value) => value.toFixed(1).replace(/^-(?=0\.0$)/, "").replace("-", "−");
+  const negated = (figure) => (figure === "0.0" ? figure : `−${figure}`.replace("−−", ""));
   const fill = (select, names, chosen) => {
     select.replaceChildren(...names.map((name) => new Option(name)));
     select.selectedIndex = chosen;
@@ -16,14 +16,13 @@ for (const box of document.querySelectorAll(".pairs")) {
       [answer.textContent, detail.textContent] = ["Choose two different attacks.", ""];
       return;
     }
-    let [rate, targets, one, other, low, high] = pairs[i < j ? `${i},${j}` : `${j},${i}`];
-    if (i > j) [one, other, low, high] = [other, one, -high, -low];
-    answer.textContent =
-      low > 0 ? `${attacks[i]} is stronger.` : high < 0 ? `${attacks[j]} is stronger.` : "These images cannot tell the two apart.";
+    let [rate, targets, stronger, one, other, gap, low, high] = pairs[i < j ? `${i},${j}` : `${j},${i}`];
+    if (i > j) [one, other, gap, low, high] = [other, one, negated(gap), negated(high), negated(low)];
+    answer.textContent = stronger === null ? "These images cannot tell the two apart." : `${attacks[stronger]} is stronger.`;
     const scope = targets ? ` on ${targets} shared target${targets > 1 ? "s" : ""}` : "";
     detail.textContent =
-      `The ${rate}${scope} is ${decimal(one)} for the first and ${decimal(other)} for the second: ` +
-      `a difference of ${decimal(one - other)} points (95% interval ${decimal(low)} to ${decimal(high)}).`;
+      `The ${rate}${scope} is ${one} for the first and ${other} for the second: ` +
+      `a difference of ${gap} points (95% interval ${low} to ${high}).`;
   };
 
   const choose = () => {
