@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import torch
+from lightning.pytorch.callbacks import LambdaCallback
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -26,7 +27,10 @@ def rewrite_card(source, destination, **changes):
 
 def test_a_tuned_clip_gives_identical_logits_in_a_new_process(images, clips, tmp_path):
     options = {"model.surrogate": clips["vit"], "trainer.max_epochs": 1, "data.image_size": 48}
-    trained = run(toys.arguments("fit", "recipes/mfclip-margin", images, tmp_path, options)).model.classifier
+    modules = []
+    observer = LambdaCallback(on_fit_end=lambda trainer, module: modules.append(module))
+    run(toys.arguments("fit", "recipes/mfclip-margin", images, tmp_path, options), observer)
+    trained = modules[0].classifier
     # The new process has never heard of the tiny architecture, or of its activation.
     script = "import sys, torch; from blindside.models import load_classifier; torch.set_num_threads(1)\n"
     script += "torch.save(load_classifier(sys.argv[1])(torch.load(sys.argv[2])), sys.argv[2])"
