@@ -15,10 +15,10 @@ from benchmarks import props
 from benchmarks.race import DEVICE, PRECISION, REPEATS, Contender, Turn, compare, finish, parser, race
 from benchmarks.released_cgnc import TEXT, ReleasedCGNC
 from blindside.core.precision import autocast
-from blindside.lightning_modules.views import make_view
 from blindside.models import ModelSpec, load_classifier
 from blindside.models.generators import CGNC, Targets
 from blindside.models.speedups import speed_up
+from blindside.training.views import make_view
 
 VIEWS = ("plain", "rotated", "augmented")
 

@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from blindside import __version__
+from blindside.core.version import __version__
 from blindside.errors import InputError
 
 COMMANDS = {

@@ -38,6 +38,13 @@ def first_line(error: BaseException) -> str:
     return next(iter(text.strip().splitlines()), type(error).__name__)
 
 
+def root_cause(error: BaseException) -> str:
+    """Why a constructor failed. jsonargparse buries that under a dump of the constructor's arguments."""
+    while error.__cause__ and not isinstance(error, InputError):
+        error = error.__cause__
+    return first_line(error)
+
+
 def _as_argument(setting: re.Match[str]) -> str:
     _, name, value = setting.groups()
     if value in ("true", "false"):

@@ -2,14 +2,16 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import final
 
 import torch
 from torch import Tensor
 
-from blindside.core.pixels import deliver
+from blindside.core.pixels import deliver, require_pixels
+from blindside.core.seeds import seeded
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import Goal
@@ -23,6 +25,13 @@ class Task:
     surrogate: Classifier | None = None
     goal: Goal | None = None
     seeds: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.eps < 1:
+            raise InputError(
+                f"eps is a share of the pixel range [0, 1], so it cannot be {self.eps:g}: "
+                f"for {self.eps:g} levels write {self.eps:g}/255"
+            )
 
 
 class Attack(ABC):
@@ -53,15 +62,28 @@ class Attack(ABC):
 
     @final
     def __call__(self, images: Tensor, task: Task) -> Tensor:
-        """Float32 images of whole 8-bit levels, within the budget. Equal seeds give equal images."""
-        with torch.random.fork_rng([images.device] if images.is_cuda else [], enabled=bool(task.seeds)):
-            if task.seeds:
-                torch.manual_seed(task.seeds[0])
-            adversarial = self.perturb(images.clone(), task).detach()
+        """Attack N x 3 x H x W images in [0, 1]. Equal seeds give equal results.
+
+        Returns:
+            Float32 images of whole 8-bit levels, within the budget.
+        """
+        require_pixels(images)
+        with _outside_inference_mode(), seeded(task.seeds[0], images.device) if task.seeds else nullcontext():
+            # Copies, because a tensor that was made in inference mode can take no part in a gradient.
+            goal = task.goal and replace(task.goal, labels=task.goal.labels.clone())
+            adversarial = self.perturb(images.detach().float().clone(), replace(task, goal=goal)).detach()
         if adversarial.shape != images.shape:
             raise InputError(
                 f"attack {self.name} returned {list(adversarial.shape)} for {list(images.shape)}"
             )
         if not adversarial.isfinite().all():
             raise InputError(f"attack {self.name} produced NaN or infinite pixels")
-        return deliver(adversarial, images, task.eps)
+        return deliver(adversarial, images.detach(), task.eps)
+
+
+@contextmanager
+def _outside_inference_mode() -> Iterator[None]:
+    """A stock Trainer tests in inference mode, where `enable_grad` has no effect."""
+    had_gradients = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(had_gradients):
+        yield

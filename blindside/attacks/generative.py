@@ -19,7 +19,7 @@ class GeneratorAttack(Attack):
     uses_labels = False
 
     def __init__(self, generator: Generator, classes: Sequence[str] = ()) -> None:
-        self.generator = speed_up(generator).eval()
+        self.generator = speed_up(generator)
         self.classes = classes
 
     @torch.no_grad()
@@ -29,4 +29,8 @@ class GeneratorAttack(Attack):
             labels, position = targets.unique(return_inverse=True)
             indices = [find_class(own.classes, f"name:{self.classes[label]}") for label in labels.tolist()]
             targets = targets.new_tensor(indices)[position]
-        return images + self.generator.to(images.device)(images, targets, task.eps)
+        was_training = self.generator.training
+        try:
+            return images + self.generator.to(images.device).eval()(images, targets, task.eps)
+        finally:
+            self.generator.train(was_training)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from blindside.core.precision import float32
 from blindside.errors import InputError
-from blindside.lightning_modules.fairness import near_chance
+from blindside.evaluation.checks import near_chance
 from blindside.models import Classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from lightning import seed_everything
 from torch import nn
 
 from blindside.audit import images, stages
@@ -18,7 +17,6 @@ from blindside.audit.planning import AuditRequest, open_audit
 from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
 from blindside.audit.victim import ClassList, describe, frozen_victim, name_outputs, read_classes, signature
-from blindside.callbacks.run_folder import require_writable
 from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.core.precision import device_type
 from blindside.datamodules import ImageDataModule, splitting
@@ -28,6 +26,8 @@ from blindside.models.generators.targets import TargetChoice
 from blindside.models.probe import probe
 from blindside.reporting.report import write_report
 from blindside.runner.imports import import_modules
+from blindside.runs.folder import RunDir
+from blindside.runs.reader import has_whole_results
 
 MINUTES = 20.0
 IMAGES_A_MINUTE = 2000  # more are not even opened
@@ -84,7 +84,7 @@ def audit(
     if wandb not in (None, "offline", "online"):
         raise InputError(f"wandb is offline or online, not {wandb}")
     clock, folder, root = Clock(minutes, spent), _absolute(out), _absolute(data)
-    require_writable(folder)
+    RunDir(folder).require_writable()
     if folder.is_relative_to(root):
         raise InputError(f"--out {out} is inside --data {data}, and would be read as a class: move it out")
     import_modules([])
@@ -93,26 +93,26 @@ def audit(
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
 
-    with frozen_victim(victim, listed or source.classes, size) as model:
-        describe(model, size, mean, std)
-        side = min(model.preprocessing.size or [images.natural_size(pool)])
-        probe(model.to(device_type()), side)
-        outputs = name_outputs(model, listed, source.catalog, present, side)
-        samples, left_out = images.unseen_once(pool, model)
-        sized = ImageDataModule(dataset, str(root), side)
-        sized.catalog = source.catalog
-        request = AuditRequest(
-            model,
-            sized,
-            images.relabelled(samples, present, outputs),
-            budget,
-            seed,
-            targets,
-            surrogates or Surrogates(),
-            stated=["classes"] * bool(listed) + ["normalisation"] * (mean is not None or std is not None),
-            notes=notes + left_out,
-        )
-        settings = request.settings(pool, minutes)
+    model = frozen_victim(victim, listed or source.classes, size)
+    describe(model, size, mean, std)
+    side = min(model.preprocessing.size or [images.natural_size(pool)])
+    probe(model.to(device_type()), side)
+    outputs = name_outputs(model, listed, source.catalog, present, side)
+    samples, left_out = images.unseen_once(pool, model)
+    given = {"classes": bool(listed), "normalisation": mean is not None or std is not None}
+    request = AuditRequest(
+        model,
+        source.at_size(side),
+        images.relabelled(samples, present, outputs),
+        budget,
+        seed,
+        targets,
+        surrogates or Surrogates(),
+        stated=[name for name, is_given in given.items() if is_given],
+        notes=notes + left_out,
+    )
+    settings = request.settings(pool, minutes)
+    with RunDir(folder).locked():
         if journal := Journal.resume(folder, settings, signature(model, side)):
             clock, model.spec = Clock(minutes, journal.spent), journal.plan.victim
         else:
@@ -124,13 +124,12 @@ def audit(
 
 
 def _finish(victim: Classifier, journal: Journal, clock: Clock, out: Path, wandb: str | None) -> None:
-    if (out / "results.csv").is_file():
-        print(f"{out} is already finished" + ", so nothing more goes to W&B" * bool(wandb))
+    if has_whole_results(RunDir(out)):
+        print(f"{out} is already finished" + (", so nothing more goes to W&B" if wandb else ""))
         write_report([out], out)
         return
     try:
         files = stages.train(journal, clock, out, wandb)
-        seed_everything(journal.settings["seed"], verbose=False)
         score(victim, journal, files, clock, out, wandb)
     finally:
         journal.spent = clock.spent

@@ -28,7 +28,7 @@ class Progress(Callback):
         self._show(trainer.global_step / trainer.max_steps, f"{trainer.global_step} steps")
 
     def on_test_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        self._show(module.done / len(module.data.scored), f"{module.done} images")
+        self._show(module.scored_images / module.data.count, f"{module.scored_images} images")
 
     def _show(self, share: float, count: str) -> None:
         share = min(max(share, (time.monotonic() - self.start) / self.seconds), 1)

@@ -61,6 +61,6 @@ def save_zero_shot(run: RunDir, spec: str, classes: tuple[str, ...], size: int) 
     assert isinstance(classifier.network, MarginNetwork)
     provenance = Provenance(image_size=size, parents={"initial weights": Parent(spec, clip.hash)})
     made: dict[str, Any] = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
-    write_run_card(run.path, torch.device("cpu"), time.monotonic() - start, **made)
+    write_run_card(run, torch.device("cpu"), time.monotonic() - start, **made)
     run.config.write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
     save_classifier(run.weights, classifier, clip.architecture(classifier.network.head), provenance)

@@ -1,10 +1,8 @@
 """The user's model as a victim, and which of its outputs each of the folders stands for."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import torch
@@ -18,6 +16,7 @@ from blindside.datamodules.tables import read_lines
 from blindside.errors import InputError
 from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.exported import Exported
+from blindside.models.specs import unwrap
 
 ClassList = str | os.PathLike[str] | Sequence[str] | None
 
@@ -55,28 +54,17 @@ class UserModule(nn.Module):
         return output[0] if isinstance(output, tuple | list) else output
 
 
-@contextmanager
 def frozen_victim(
     victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str], size: int | None
-) -> Iterator[Classifier]:
-    """The victim, frozen. A user's module gets its mode, gradients and device back afterwards."""
+) -> Classifier:
+    """The victim, frozen. A user's module is copied."""
     if not isinstance(victim, nn.Module):
         spec = os.fspath(victim)
-        yield load_classifier(ModelSpec(spec, size=size) if ModelSpec(spec).library else spec, classes)
-        return
-    modes = [(module, module.training) for module in victim.modules()]
-    trainable = [(weight, weight.requires_grad) for weight in victim.parameters()]
-    device = next((tensor.device for tensor in chain(victim.parameters(), victim.buffers())), None)
+        return load_classifier(ModelSpec(spec, size=size) if ModelSpec(spec).library else spec, classes)
+    victim = unwrap(victim)
     carried = getattr(victim, "classes", ())
     names = read_classes(carried) if isinstance(carried, list | tuple) else ()
-    try:
-        yield Classifier(UserModule(victim), classes=names, spec=type(victim).__name__).freeze()
-    finally:
-        victim.to(device)
-        for module, training in modes:
-            module.training = training
-        for weight, wanted in trainable:
-            weight.requires_grad_(wanted)
+    return load_classifier(Classifier(UserModule(victim), classes=names, spec=type(victim).__name__))
 
 
 def describe(

@@ -1,14 +1,13 @@
 """What a run writes: its configuration, checkpoint, weights, results and previews."""
 
-from blindside.callbacks.checkpoints import AtomicCheckpointIO, LastCheckpoint, ScoreCheckpoint
+from blindside.callbacks.checkpoints import LastCheckpoint, ScoreCheckpoint
 from blindside.callbacks.features import FeatureSnapshots
-from blindside.callbacks.outputs import ExportWeights, Previews, WriteResults
+from blindside.callbacks.outputs import ExportWeights, Previews, WholeSplit, WriteResults
 from blindside.callbacks.run_card import RunCard
 from blindside.callbacks.run_folder import RunFolder
 from blindside.callbacks.wandb_run import WandbMirror, finishing
 
 __all__ = [
-    "AtomicCheckpointIO",
     "ExportWeights",
     "FeatureSnapshots",
     "LastCheckpoint",
@@ -17,6 +16,7 @@ __all__ = [
     "RunFolder",
     "ScoreCheckpoint",
     "WandbMirror",
+    "WholeSplit",
     "WriteResults",
     "finishing",
 ]

@@ -1,19 +1,18 @@
 """`last.ckpt`, which exists only to resume its own run: a training's state, or the scores of a test."""
 
 import time
-from pathlib import Path
 from typing import Any
 
-import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
 from blindside.callbacks.preemption import Preemptible
-from blindside.core.files import replacing
-from blindside.errors import InputError, first_line
+from blindside.datamodules import ImageDataModule
+from blindside.errors import InputError
 from blindside.lightning_modules import Evaluation
+from blindside.runs.folder import RunDir
+from blindside.training.checkpoint_io import AtomicCheckpointIO
 
 MINUTES = 5.0
 EPOCH_SAVE_SHARE = 0.05  # of the time; epochs that are too short for it go unsaved
@@ -22,8 +21,8 @@ EPOCH_SAVE_SHARE = 0.05  # of the time; epochs that are too short for it go unsa
 class LastCheckpoint(Preemptible, Checkpoint):
     """Saves a training at the ends of epochs, every few minutes, and on a signal."""
 
-    def __init__(self, run_dir: Path, minutes: float = MINUTES) -> None:
-        super().__init__(run_dir / "last.ckpt", minutes)
+    def __init__(self, run: RunDir, minutes: float = MINUTES) -> None:
+        super().__init__(run.checkpoint, minutes)
 
     def save(self, trainer: Trainer) -> None:
         try:
@@ -68,14 +67,18 @@ def _stopping(trainer: Trainer) -> bool:
 class ScoreCheckpoint(Preemptible):
     """Saves a test's scores so far. A resumed test leaves out the batches that have theirs."""
 
-    def __init__(self, run_dir: Path, minutes: float = MINUTES) -> None:
-        super().__init__(run_dir / "last.ckpt", minutes)
+    def __init__(self, run: RunDir, minutes: float = MINUTES) -> None:
+        super().__init__(run.checkpoint, minutes)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         assert isinstance(pl_module, Evaluation)
         self.evaluation = pl_module
         if self.path.is_file():
-            pl_module.resume(AtomicCheckpointIO().load_checkpoint(self.path))
+            data: ImageDataModule = trainer.datamodule  # type: ignore[attr-defined]
+            done = pl_module.resume(AtomicCheckpointIO().load_checkpoint(self.path))
+            data.resume_test(done)
+            if trainer.is_global_zero:
+                print(f"\nResuming from step {done // data.batch_size}: {done} images are scored", flush=True)
 
     def save(self, trainer: Trainer) -> None:
         progress = self.evaluation.progress()
@@ -94,27 +97,3 @@ class ScoreCheckpoint(Preemptible):
     @rank_zero_only
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self.path.unlink(missing_ok=True)
-
-
-class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning moves a checkpoint in from the temp folder, so a failed copy destroys the previous one."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        weights = checkpoint.get("state_dict", {}).values()
-        if not all(weight.isfinite().all() for weight in weights):
-            raise InputError(
-                f"the weights are no longer finite, so {path} stays as it is: lower the learning rate"
-            )
-        try:
-            with replacing(Path(path)) as scratch:
-                torch.save(checkpoint, scratch)
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"cannot write {path}; is the disk full? ({first_line(error)})") from error
-
-    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        try:
-            return torch.load(path, "cpu", weights_only=True)
-        except Exception as error:
-            raise InputError(
-                f"cannot resume from {path}: it is missing, damaged or not a checkpoint"
-            ) from error

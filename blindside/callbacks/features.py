@@ -1,7 +1,6 @@
 """`features.npz`: a few images' embeddings before and after margin fine-tuning, for the report."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,17 @@ from lightning.pytorch.utilities import rank_zero_only
 from numpy.typing import NDArray
 
 from blindside.core.files import replacing
-from blindside.datamodules.selection import Selection
+from blindside.datamodules import ImageDataModule, Selection
 from blindside.lightning_modules import MarginFineTuning
 from blindside.models.margin import MarginNetwork
+from blindside.runs.folder import RunDir
 
 CLASSES, PER_CLASS = 10, 15
 ENOUGH = 40  # validation images; with fewer, training images are used if there are more of those
 
 
 @dataclass(frozen=True)
-class Sample:
+class EmbeddedImages:
     source: str
     selection: Selection
     indices: list[int]
@@ -29,8 +29,8 @@ class Sample:
 class FeatureSnapshots(Callback):
     """Only the first rank works, in evaluation mode and without a random draw, so training is unchanged."""
 
-    def __init__(self, run_dir: Path) -> None:
-        self.path = run_dir / "features.npz"
+    def __init__(self, run: RunDir) -> None:
+        self.path = run.features
 
     @rank_zero_only
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -65,12 +65,13 @@ class FeatureSnapshots(Callback):
             np.savez(stream, **arrays)
 
 
-def _choose(module: MarginFineTuning) -> Sample | None:
+def _choose(module: MarginFineTuning) -> EmbeddedImages | None:
+    data: ImageDataModule = module.trainer.datamodule  # type: ignore[attr-defined]
     held_out, fitted = (
-        Sample(source, selection, _largest_classes(selection.labels))
+        EmbeddedImages(source, selection, _largest_classes(selection.labels))
         for source, selection in (
-            ("validation images", module.data.validation),
-            ("training images", module.data.training),
+            ("validation images", data.validation),
+            ("training images", data.training),
         )
     )
     sample = held_out if len(held_out.indices) >= min(ENOUGH, max(len(fitted.indices), 1)) else fitted
@@ -81,13 +82,13 @@ def _largest_classes(labels: NDArray[Any]) -> list[int]:
     """Positions of a few images of each. A margin needs two classes, and two images in a class."""
     classes, sizes = np.unique(labels, return_counts=True)
     kept = [classes[at] for at in np.argsort(-sizes, kind="stable")[:CLASSES] if sizes[at] > 1]
-    members = [np.flatnonzero(labels == label) for label in sorted(kept)] if kept[1:] else []
+    members = [np.flatnonzero(labels == label) for label in sorted(kept)] if len(kept) > 1 else []
     # Spread out, because neighbouring files are often frames of one scene.
     return [int(part[0]) for own in members for part in np.array_split(own, min(PER_CLASS, len(own)))]
 
 
 @torch.no_grad()
-def _embed(module: MarginFineTuning, sample: Sample) -> NDArray[np.float32]:
+def _embed(module: MarginFineTuning, sample: EmbeddedImages) -> NDArray[np.float32]:
     classifier, network = module.classifier, module.classifier.network
     assert isinstance(network, MarginNetwork)
     modes = {part: part.training for part in network.modules()}

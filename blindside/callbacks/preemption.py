@@ -36,9 +36,6 @@ class Preemptible(Callback, ABC):
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:
                 signal.signal(number, self._note)
-        if trainer.is_global_zero:
-            for leftover in self.path.parent.glob(f".{self.path.name}.*.partial"):  # of a `kill -9`
-                leftover.unlink(missing_ok=True)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if number == self.received == signal.SIGINT:

@@ -3,7 +3,6 @@
 import json
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,15 +12,16 @@ from lightning.pytorch.utilities import rank_zero_only
 from blindside.core.files import write_json
 from blindside.lightning_modules import Evaluation, Training
 from blindside.models.provenance import hash_weights, versions
+from blindside.runs.folder import RunDir
 
-FILE, FORMAT = "run.json", 1
+FORMAT = 1
 
 
 class RunCard(Callback):
     """Its seconds add up over the launches, but for one that was killed outright."""
 
-    def __init__(self, run_dir: Path) -> None:
-        self.path, self.start = run_dir / FILE, time.monotonic()
+    def __init__(self, run: RunDir) -> None:
+        self.run, self.start = run, time.monotonic()
 
     @rank_zero_only
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -41,20 +41,22 @@ class RunCard(Callback):
             self._write(trainer)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        if self.path.with_name("last.ckpt").is_file():
+        if self.run.checkpoint.is_file():
             self.on_save_checkpoint(trainer, pl_module, {})
 
     @rank_zero_only
     def _write(self, trainer: Trainer, **particulars: Any) -> None:
-        earlier = json.loads(self.path.read_bytes())["seconds"] if self.path.is_file() else 0
+        earlier = 0.0
+        with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged card loses only the count
+            earlier = float(json.loads(self.run.card.read_bytes())["seconds"])
         now = time.monotonic()
         seconds, device = earlier + now - self.start, trainer.strategy.root_device
-        write_run_card(self.path.parent, device, seconds, trainer.world_size, **particulars)
+        write_run_card(self.run, device, seconds, trainer.world_size, **particulars)
         self.start = now
 
 
 def write_run_card(
-    run_dir: Path, device: torch.device, seconds: float, processes: int = 1, **particulars: Any
+    run: RunDir, device: torch.device, seconds: float, processes: int = 1, **particulars: Any
 ) -> None:
     hardware = {
         "cpu": torch.cpu.get_capabilities().get("cpu_name"),
@@ -62,4 +64,4 @@ def write_run_card(
         "processes": processes,
     }
     card = {"format": FORMAT, "versions": versions(), "hardware": hardware, "seconds": round(seconds, 2)}
-    write_json(run_dir / FILE, card | particulars)
+    write_json(run.card, card | particulars)

@@ -1,6 +1,7 @@
 """A run folder belongs to one configuration."""
 
-import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -10,44 +11,49 @@ from lightning.pytorch.utilities import rank_zero_only
 from blindside.core.files import replacing
 from blindside.core.settings import OPERATIONAL, differences, read_yaml
 from blindside.errors import InputError
-
-PRODUCTS = ("last.ckpt", "weights.safetensors", "results.csv", "predictions.csv")
+from blindside.runs.folder import RunDir
 
 
 class RunFolder(Callback):
-    """Refuses a folder that holds another run. It writes `config.yaml` once the run's checks have passed."""
+    """Refuses a folder that holds another run. It writes `config.yaml` once the run's checks have passed.
 
-    def __init__(self, run_dir: Path, config: str, unset: tuple[str, ...] = ()) -> None:
-        """`unset` names the settings that were chosen for this machine, and may differ on the next."""
-        self.ignored = OPERATIONAL + unset
-        self.run_dir, self.config, self.file = run_dir, config, run_dir / "config.yaml"
+    Args:
+        run: The folder.
+        config: This launch's configuration, as YAML.
+        unset: The settings that were chosen for this machine, and may differ on the next.
+        complete: Reads a config file and fills in today's defaults, which an earlier release did not write.
+    """
+
+    def __init__(
+        self, run: RunDir, config: str, unset: tuple[str, ...], complete: Callable[[Path], str]
+    ) -> None:
+        self.run, self.config, self.ignored, self.complete = run, config, OPERATIONAL + unset, complete
         self.claimed = False
-        require_writable(run_dir)
+        run.require_writable()
         self._require_own()
 
     def _require_own(self) -> None:
-        if self.file.is_file():
-            try:
-                there = read_yaml(self.file)
-            except InputError:
-                raise InputError(
-                    f"{self.file} is not a run's configuration: choose a new --run_dir"
-                ) from None
-            if shown := differences(there, yaml.safe_load(self.config), self.ignored):
-                raise InputError(
-                    f"{self.run_dir} holds another configuration ({shown}): choose a new --run_dir"
-                )
-        elif products := self._products():
-            raise InputError(f"{self.run_dir} already holds a {products[0]}: choose a new --run_dir")
-
-    def _products(self) -> list[str]:
-        return [name for name in PRODUCTS if (self.run_dir / name).exists()]
+        advice = "start this one in another folder"
+        if not self.run.config.is_file():
+            if work := self.run.work():
+                raise InputError(f"{self.run} already holds a {work[0].name} of another run: {advice}")
+            return
+        try:
+            there = read_yaml(self.run.config)
+        except InputError:
+            raise InputError(f"{self.run.config} is not a run's configuration: {advice}") from None
+        here = yaml.safe_load(self.config)
+        if differences(there, here, self.ignored):
+            with suppress(InputError):  # it may be another command's
+                there = yaml.safe_load(self.complete(self.run.config))
+        if shown := differences(there, here, self.ignored):
+            raise InputError(f"{self.run} holds another configuration ({shown}): {advice}")
 
     @rank_zero_only
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._require_own()  # again: loading the models took long enough for another run to have begun
-        if not self.file.exists() and not trainer.fast_dev_run:  # type: ignore[attr-defined]
-            with replacing(self.file) as scratch:
+        self._require_own()  # again, now that this launch holds the folder's lock
+        if not self.run.config.exists() and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            with replacing(self.run.config) as scratch:
                 scratch.write_text(self.config, encoding="utf-8")
             self.claimed = True
 
@@ -56,11 +62,5 @@ class RunFolder(Callback):
     @rank_zero_only
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         # A run that failed with nothing to keep must not block its own corrected command.
-        if self.claimed and not self._products():
-            self.file.unlink(missing_ok=True)
-
-
-def require_writable(run_dir: Path) -> None:
-    nearest = next(folder for folder in (run_dir.resolve(), *run_dir.resolve().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"cannot write to {run_dir}: {nearest} is not a writable folder")
+        if self.claimed and not self.run.work():
+            self.run.config.unlink(missing_ok=True)

@@ -8,30 +8,37 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
 from blindside.lightning_modules import Evaluation
-from blindside.records import COLUMNS, RATES, Record
+from blindside.runs.folder import RunDir
+from blindside.runs.results import as_rows
 
 
-def wandb_defaults(run_dir: Path, job: str, experiment: Path | None = None) -> dict[str, Any]:
+def sweep_trial() -> str | None:
+    """The id of this trial, if a sweep's agent started the process."""
+    return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
+
+
+def wandb_defaults(run: RunDir, job: str, experiment: Path | None = None) -> dict[str, Any]:
     """`WandbLogger` arguments under which the same command continues the same W&B run.
 
     The runs in one `experiment` folder, by default the run's parent, form a group.
     """
-    folder = run_dir.resolve()
+    folder = run.path.resolve()
     experiment = experiment.resolve() if experiment else folder.parent
     os.environ.setdefault("WANDB_DATA_DIR", str(folder / "wandb"))  # tables and artefacts are staged there
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it reports its own crashes even when offline
     id_file = folder / "wandb" / "id"
     group = f"{experiment.name}-{hashlib.sha256(os.fsencode(experiment)).hexdigest()[:6]}"
     return {
-        "save_dir": str(run_dir),
+        "save_dir": str(run),
         "name": folder.name,
-        "id": (id_file.is_file() and id_file.read_text()) or uuid.uuid4().hex[:12],
+        "id": sweep_trial() or (id_file.is_file() and id_file.read_text()) or uuid.uuid4().hex[:12],
         "group": os.environ.get("WANDB_RUN_GROUP", group),
         "job_type": job,
     }
@@ -40,13 +47,13 @@ def wandb_defaults(run_dir: Path, job: str, experiment: Path | None = None) -> d
 class WandbMirror(Callback):
     """Sends the configuration, previews, results and weights. It follows the callbacks that write them."""
 
-    def __init__(self, logger: WandbLogger, run_dir: Path, config: str) -> None:
-        self.logger, self.run_dir, self.config = logger, run_dir, config
+    def __init__(self, logger: WandbLogger, run: RunDir, config: str) -> None:
+        self.logger, self.run, self.config = logger, run, config
 
     @rank_zero_only
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.logger.log_hyperparams(yaml.safe_load(self.config))
-        id_file = self.run_dir / "wandb" / "id"
+        id_file = self.run.path / "wandb" / "id"
         id_file.parent.mkdir(parents=True, exist_ok=True)
         id_file.write_text(self.logger.experiment.id)
 
@@ -54,31 +61,31 @@ class WandbMirror(Callback):
 
     @rank_zero_only
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if (picture := self.run_dir / "examples.png").is_file() and not trainer.sanity_checking:
-            self.logger.log_image("examples", [str(picture)], step=trainer.global_step)
+        if self.run.examples.is_file() and not trainer.sanity_checking:
+            self.logger.log_image("examples", [str(self.run.examples)], step=trainer.global_step)
 
     @rank_zero_only
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.add_artefact("model", "weights.safetensors")
+        self.add_artefact("model", self.run.weights)
 
     @rank_zero_only
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Evaluation)
         self.on_validation_end(trainer, pl_module)
-        self._log_results(pl_module.records)
-        self.add_artefact("results", "results.csv", "predictions.csv")
+        self._log_results(pl_module.results)
+        self.add_artefact("results", self.run.results, self.run.predictions)
 
-    def _log_results(self, records: list[Record]) -> None:
-        rows = [record.row() for record in records]
-        self.logger.log_table("results", list(COLUMNS), [list(row.values()) for row in rows])
-        if targeted := [row for row in rows if row["target"] is not None]:
-            columns = ["target_name", "attack", "method", "victim", "defense", "eps", "white_box", RATES[-1]]
-            self.logger.log_table("per_target", columns, [[row[key] for key in columns] for row in targeted])
+    def _log_results(self, results: pd.DataFrame) -> None:
+        columns = ["target_name", "attack", "method", "victim", "defense", "eps", "white_box"]
+        per_target = results.loc[results["target"].notna(), [*columns, "targeted_success"]]
+        for name, table in {"results": results, "per_target": per_target}.items():
+            if not table.empty:
+                self.logger.log_table(name, list(table), [list(row.values()) for row in as_rows(table)])
 
-    def add_artefact(self, kind: str, *names: str) -> None:
+    def add_artefact(self, kind: str, *paths: Path) -> None:
         import wandb
 
-        if files := [self.run_dir / name for name in names if (self.run_dir / name).is_file()]:
+        if files := [path for path in paths if path.is_file()]:
             artefact = wandb.Artifact(f"{kind}-{self.logger.experiment.id}", kind)
             for file in files:
                 artefact.add_file(str(file), skip_cache=True)

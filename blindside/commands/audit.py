@@ -4,8 +4,14 @@ import argparse
 import sys
 import time
 import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from blindside.errors import InputError
+from blindside.runs.folder import RunDir
+
+if TYPE_CHECKING:
+    from blindside.audit import Findings
 
 ROLES = ("clip", "scratch", "imagenet")
 
@@ -14,7 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.argument_default = argparse.SUPPRESS  # the defaults are those of `blindside.audit.audit`
     add = parser.add_argument
     add("--data", required=True, metavar="DIR", help="labelled images that the victim did not learn from")
-    add("--victim", required=True, metavar="SPEC", help="such as model.onnx, model.pt2 or timm:resnet50@FILE")
+    add(
+        "--victim",
+        required=True,
+        action="append",
+        metavar="SPEC",
+        help="such as model.onnx, model.pt2 or timm:resnet50@FILE; repeat it to audit several in turn",
+    )
     add("--out", required=True, metavar="DIR", help="gets report.html; the same command continues")
     add("--minutes", type=float, metavar="N", help="the time budget (default: 20)")
     add("--min-accuracy", type=float, metavar="PERCENT", help="exit with 1 if the worst case is below this")
@@ -40,19 +52,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     start = time.monotonic()
-    from blindside.audit import Surrogates, audit
+    from blindside.audit import Surrogates
 
     options = vars(args)
     surrogates = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
     try:
-        findings = audit(**options, surrogates=surrogates, spent=time.monotonic() - start)
+        all_findings = _audit_each(options.pop("victim"), options | {"surrogates": surrogates}, start)
     except (InputError, OSError):
         raise
     except Exception:  # Python's own status for it, 1, is that of a model that failed its audit
         traceback.print_exc()
         raise SystemExit(3) from None
-    print(f"\n{findings}")
-    if not findings.passed:
+    failed = [findings for findings in all_findings if not findings.passed]
+    for findings in failed:
         cause = "is below" if findings.worst_accuracy < args.min_accuracy else "needs more images to reach"
-        print(f"Failed: the worst-case accuracy {cause} {args.min_accuracy:g}%.", file=sys.stderr)
+        where = f" in {findings.report.parent}" if len(all_findings) > 1 else ""
+        print(f"Failed: the worst-case accuracy{where} {cause} {args.min_accuracy:g}%.", file=sys.stderr)
+    if failed:
         raise SystemExit(1)
+
+
+def _audit_each(victims: list[str], options: dict[str, Any], start: float) -> list["Findings"]:
+    """Several victims each get a folder of their own and all of the minutes, and then one report."""
+    from blindside.audit import audit
+    from blindside.models import load_classifier
+    from blindside.reporting.report import write_report
+    from blindside.runner.imports import import_modules
+
+    out = Path(options.pop("out")).expanduser()
+    if len(victims) == 1:
+        findings = audit(victims[0], out=out, spent=time.monotonic() - start, **options)
+        print(f"\n{findings}")
+        return [findings]
+    if RunDir(out).results.exists():
+        raise InputError(f"{out} holds the results of another run: choose a new --out")
+    import_modules([])
+    for victim in victims:  # a mistake in the last should not wait for the first's audit
+        load_classifier(victim, classes=["thing"])
+    all_findings = []
+    for number, victim in enumerate(victims, 1):
+        all_findings.append(audit(victim, out=out / f"victim-{number}", **options))
+        print(f"\n{victim}\n{all_findings[-1]}")
+    print(f"\nReport on all: {write_report([one.report.parent for one in all_findings], out)}")
+    return all_findings

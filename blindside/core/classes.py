@@ -66,3 +66,12 @@ def find_class(classes: Sequence[str], wanted: int | str) -> int:
             f"unknown class {text!r}: give a name or an index from 0 to {len(classes) - 1}{hint}"
         )
     return found
+
+
+def numbered_apart(names: Sequence[str]) -> list[str]:
+    """The names, with ` #2`, ` #3` and so on after each repeat."""
+    uses, numbered = Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        numbered.append(f"{name} #{uses[name]}" if uses[name] > 1 else name)
+    return numbered

@@ -1,14 +1,33 @@
 """Random streams that depend on the run's seed and a position in the run, never on what ran before."""
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+import torch
+
+from blindside.errors import InputError
+
+SEEDS = 2**32
 
 
-def run_seed() -> int:
-    """What `seed_everything` was given."""
-    return int(os.environ.get("PL_GLOBAL_SEED", 0))
+def settle_seed(seed: int | None) -> int:
+    """`seed`, or for None the one that torch was last given, as by Lightning's `seed_everything`."""
+    if seed is None:
+        return torch.initial_seed() % SEEDS
+    if not 0 <= seed < SEEDS:
+        raise InputError(f"the seed must be from 0 to 2^32 - 1, not {seed}")
+    return seed
 
 
-def seed_for(*position: int) -> int:
-    return int(np.random.SeedSequence([run_seed(), *position]).generate_state(1)[0])
+def seed_for(seed: int, *position: int) -> int:
+    """A seed of its own for each position in a run, such as an epoch and a batch."""
+    return int(np.random.SeedSequence([seed, *position]).generate_state(1)[0])
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Draw from `seed` inside the block, and leave the caller's stream where it was."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield

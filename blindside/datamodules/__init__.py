@@ -17,6 +17,7 @@ from blindside.datamodules.named import (
     UCF101DataModule,
 )
 from blindside.datamodules.selection import Selection
+from blindside.datamodules.stage_data import StageData
 
 __all__ = [
     "Batch",
@@ -33,5 +34,6 @@ __all__ = [
     "PetsDataModule",
     "SUN397DataModule",
     "Selection",
+    "StageData",
     "UCF101DataModule",
 ]

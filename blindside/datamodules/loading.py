@@ -1,26 +1,28 @@
 """Batches: their order, their share among processes, and their seeded augmentation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from blindside.datamodules.framing import RandomCrop
 from blindside.datamodules.selection import Selection, to_pixels
 from blindside.errors import InputError
 
+SHOWN_IMAGES = 8
+
 
 class Batch(NamedTuple):
-    """N images of a `Selection`."""
+    """N images, as every step of a LightningModule gets them."""
 
     images: Tensor  # float32 N×3×S×S in [0, 1], whole 8-bit levels
     labels: Tensor  # int64 N; -1 where unlabelled
-    indices: Tensor  # int64 N; positions in the selection
+    indices: Tensor  # int64 N; positions in the split
 
 
 class Order(NamedTuple):
@@ -30,20 +32,30 @@ class Order(NamedTuple):
     seed: tuple[int, ...] = ()
 
 
-@dataclass
-class Shuffled(Sampler[Order]):
-    """This rank's part of each full training batch. The ranks together see what one process would."""
+class Orders(DistributedSampler[Order]):
+    """One rank's share of the batches of `count` images. As a DistributedSampler, Lightning leaves it be."""
 
-    count: int
-    batch_size: int
-    rank: int
-    world: int
-    seed: int
-    resumed: tuple[int, int] = (0, 0)  # an epoch, and how many of its batches an earlier launch trained on
-    epoch: int = 0
+    def __init__(self, count: int, batch_size: int, rank: int, world: int) -> None:
+        super().__init__(range(count), world, rank, shuffle=False)  # type: ignore[arg-type]
+        self.count, self.batch_size, self.world = count, batch_size, world
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+    def shown(self) -> list[int]:
+        """The positions of the few images that are kept as examples."""
+        return spread(self.count, SHOWN_IMAGES)
+
+
+class Shuffled(Orders):
+    """This rank's part of each full training batch. The ranks together see what one process would.
+
+    Args:
+        resumed: An epoch, and how many of its batches an earlier launch trained on.
+    """
+
+    def __init__(
+        self, count: int, batch_size: int, rank: int, world: int, seed: int, resumed: tuple[int, int] = (0, 0)
+    ) -> None:
+        super().__init__(count, batch_size, rank, world)
+        self.seed, self.resumed = seed, resumed
 
     def __len__(self) -> int:
         return max(1, self.count // self.batch_size)
@@ -57,12 +69,31 @@ class Shuffled(Sampler[Order]):
         for batch in order[: len(self) * self.batch_size].reshape(len(self), -1)[done:]:
             yield Order(batch[self.rank :: self.world].tolist(), seed)
 
+    def weight(self, images: int) -> float:
+        """The factor on the loss of a rank that has this many of a batch's images."""
+        if self.count < self.batch_size:  # such a dataset is padded to even shares
+            return 1
+        return images * self.world / self.batch_size
 
-def in_order(count: int, batch_size: int, rank: int, world: int, first: int = 0) -> list[Order]:
+
+class InOrder(Orders):
     """This rank's turns at the batches that one process would form. A rank left short repeats the last."""
-    starts = list(range(first, count, batch_size))
-    starts += starts[-1:] * (-len(starts) % world)
-    return [Order(list(range(start, min(start + batch_size, count)))) for start in starts[rank::world]]
+
+    def __init__(
+        self, positions: Sequence[int], batch_size: int, rank: int, world: int, done: int = 0
+    ) -> None:
+        """The first `done` of the positions are left out."""
+        super().__init__(len(positions), batch_size, rank, world)
+        starts = list(range(done, len(positions), batch_size))
+        while len(starts) % world:
+            starts.append(starts[-1])
+        self.batches = [positions[start : start + batch_size] for start in starts[rank::world]]
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Order]:
+        return (Order(list(batch)) for batch in self.batches)
 
 
 @dataclass(frozen=True)
@@ -93,6 +124,14 @@ class Batches(Dataset[Batch | InputError]):
 class Loader(DataLoader[Any]):
     """A loader of `Batches` that raises their errors."""
 
+    @property
+    def selection(self) -> Selection:
+        return cast(Batches, self.dataset).selection
+
+    @property
+    def orders(self) -> Orders:
+        return cast(Orders, self.sampler)
+
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
         # As a generator this starts no worker until a batch is wanted. On resuming, Lightning calls `iter`
         # before `set_epoch`, and workers started then would load the first epoch again.
@@ -100,3 +139,8 @@ class Loader(DataLoader[Any]):
             if isinstance(batch, InputError):
                 raise batch
             yield batch
+
+
+def spread(total: int, count: int) -> list[int]:
+    """Up to `count` positions, evenly spaced over `total`."""
+    return torch.linspace(0, total - 1, min(count, total)).round().long().tolist()

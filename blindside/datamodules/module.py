@@ -1,34 +1,37 @@
 """The one LightningDataModule, shared by every training stage and by `test`."""
 
+import copy
 import os
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader
 
-from blindside.core.seeds import run_seed
+from blindside.core.seeds import settle_seed
 from blindside.core.signals import leave_stopping_to_parent
 from blindside.datamodules import splitting
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
 from blindside.datamodules.framing import CentreCrop, RandomCrop
-from blindside.datamodules.loading import Batch, Batches, Loader, Order, Shuffled, in_order
+from blindside.datamodules.loading import Batches, InOrder, Loader, Orders, Shuffled
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.split_file import read_split_file
 from blindside.errors import InputError
+from blindside.models.image_size import USUAL_SIZE
 
 
 class ImageDataModule(LightningDataModule):
-    """Reads a dataset as it lies on disk. It shards for itself, so set `use_distributed_sampler=False`.
+    """Reads a dataset as it lies on disk, and gives batches of images in [0, 1] with their labels.
 
     Args:
         dataset: A packaged name such as `flowers102` or `folder`, or the import path of a function from the
             root to samples and class names.
         root: The dataset's folder or its parent.
-        image_size: The side of the square images, in pixels.
+        image_size: The side of the square images, in pixels. By default it is the size that the run's
+            generator, surrogate or smallest victim was trained at, or else 224.
         batch_size: Images in a training step over all devices together, and in a test batch on each.
         workers: Loading processes for each device. By default they follow the free cores, up to 8.
         train_split: The split to train on: train, val, test or all.
@@ -47,13 +50,14 @@ class ImageDataModule(LightningDataModule):
         split_seed: Decides the seeded splits, the fraction and the limits. The run's seed never does.
         split_file: An audit's `split.json`, whose classes and splits replace the dataset's own.
         download: Fetch the dataset into the root if it is not there and has a working download.
+        seed: Decides the order and the augmentation of training batches; by default `seed_everything` does.
     """
 
     def __init__(
         self,
         dataset: str,
-        root: str,
-        image_size: int = 224,
+        root: str | os.PathLike[str],
+        image_size: int | None = None,
         batch_size: int = 64,
         workers: int | None = None,
         train_split: str = "train",
@@ -70,31 +74,41 @@ class ImageDataModule(LightningDataModule):
         split_seed: int = 0,
         download: bool = False,
         split_file: str | None = None,
+        seed: int | None = None,
     ) -> None:
         super().__init__()
         _at_least(1, image_size=image_size, batch_size=batch_size, test_limit=test_limit)
         _at_least(0, workers=workers, val_limit=val_limit)
         for option, share in {"fraction": fraction, "min_crop_area": min_crop_area}.items():
             if not 0 < share <= 1:
-                raise InputError(f"data.{option} must be above 0 and at most 1, not {share}")
+                raise InputError(f"`data.{option}` must be above 0 and at most 1, not {share}")
         for split in (train_split, val_split, test_split):
             if split not in (*splitting.SPLITS, "all"):
                 raise InputError(f"unknown split {split!r}: choose train, val, test or all")
         self.dataset = dataset
         self.root = Path(root).expanduser()
-        self.image_size = image_size
         self.batch_size = batch_size
         self.workers = workers
         self.train_split, self.val_split, self.test_split = train_split, val_split, test_split
         self.fraction, self.val_limit, self.test_limit = fraction, val_limit, test_limit
         self.split_scheme, self.split_seed = split_scheme, split_seed
         self.download, self.split_file = download, split_file
+        self.seed = settle_seed(seed)
         self._source = find_dataset(dataset)
-        self._frame = CentreCrop(image_size, framing or self._source.framing)
-        self._augment = RandomCrop(image_size, min_crop_area, flip) if augment else None
-        self.already_scored = 0  # images, from the first, that an earlier launch of this test has scored
-        self._resumed = (0, 0)
+        self._framing = framing or self._source.framing
+        self._crop = (min_crop_area, flip) if augment else None
+        self._size_is_given = image_size is not None
+        self.image_size = image_size or USUAL_SIZE
+        self._trained_before = (0, 0)  # an epoch, and how many of its batches an earlier launch trained on
+        self._scored_before = 0
         self._checked: set[str] = set()
+
+    def at_size(self, image_size: int) -> Self:
+        """The same dataset at another image size, without reading its folder again."""
+        resized = copy.copy(self)
+        resized._resize(image_size)
+        resized._size_is_given = True
+        return resized
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -132,7 +146,9 @@ class ImageDataModule(LightningDataModule):
         return self.selection(name, samples)
 
     def selection(self, name: str, samples: Samples) -> Selection:
-        return Selection(f"{self.dataset}/{name}", self.catalog, samples, self._frame, self._source.exif)
+        """Any of the catalog's samples, framed as this module frames them."""
+        frame = CentreCrop(self.image_size, self._framing)
+        return Selection(f"{self.dataset}/{name}", self.catalog, samples, frame, self._source.exif)
 
     def prepare_data(self) -> None:
         if self.download:
@@ -140,40 +156,63 @@ class ImageDataModule(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         """Check every file that the stage will read, so that a bad one costs no training time."""
+        if self.trainer and not self._size_is_given:
+            self._resize(getattr(self.trainer.lightning_module, "image_size", None) or USUAL_SIZE)
         if stage == "fit":
+            if self.trainer:  # unseeded processes would each shuffle in their own way
+                self.seed = self.trainer.strategy.broadcast(self.seed)
             if self.batch_size < self._world:
                 raise InputError(
-                    f"data.batch_size is shared by all devices, and {self.batch_size} images cannot occupy "
+                    f"`data.batch_size` is shared by all devices, and {self.batch_size} images cannot occupy "
                     f"{self._world}: use fewer devices"
                 )
             self._check(self.training)
         self._check(self.validation if stage in ("fit", "validate") else self.scored)
 
+    def teardown(self, stage: str) -> None:
+        self._trained_before, self._scored_before = (0, 0), 0
+        self._forget_selections()  # the files may change before the next stage
+
     def train_dataloader(self) -> Loader:
         orders = Shuffled(
-            len(self.training), self.batch_size, self._rank, self._world, run_seed(), self._resumed
+            len(self.training), self.batch_size, self._rank, self._world, self.seed, self._trained_before
         )
-        return self.loader(Batches(self.training, self._augment), orders)
-
-    def weight(self, batch: Batch) -> float:
-        """What makes DDP's mean over the ranks a mean over the images, where their shares are uneven."""
-        whole = len(self.training) >= self.batch_size  # a smaller dataset is padded to even shares
-        return len(batch.images) * self._world / self.batch_size if whole else 1
+        augment = RandomCrop(self.image_size, *self._crop) if self._crop else None
+        return self._loader(Batches(self.training, augment), orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:
         return self._in_order(self.validation) if len(self.validation) else []
 
     def test_dataloader(self) -> Loader:
-        return self._in_order(self.scored, self.already_scored)
+        return self._in_order(self.scored, self._scored_before)
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """The test split. A plain loader, so that Lightning can say which images a prediction is of."""
+        return DataLoader(self.scored, self.batch_size, num_workers=self._count_workers())
+
+    def resume_test(self, scored: int) -> None:
+        """Leave the first `scored` images out of the next test, since an earlier launch has scored them."""
+        self._scored_before = scored
 
     def state_dict(self) -> dict[str, Any]:
         """Lightning resumes its counters in the middle of an epoch, but the loader from its beginning."""
         assert self.trainer
-        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current.processed  # type: ignore[attr-defined]
-        return {"epoch": self.trainer.current_epoch, "batches": batches}
+        progress: Any = self.trainer.fit_loop.epoch_loop.batch_progress
+        batches = 0 if self.trainer.state.finished else progress.current.processed
+        return {"epoch": self.trainer.current_epoch, "batches": batches, "seed": self.seed}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._resumed = state_dict["epoch"], state_dict["batches"]
+        self._trained_before = state_dict["epoch"], state_dict["batches"]
+        self.seed = state_dict.get("seed", self.seed)
+
+    def _resize(self, image_size: int) -> None:
+        if image_size != self.image_size:
+            self.image_size = image_size
+            self._forget_selections()
+
+    def _forget_selections(self) -> None:
+        for name in ("training", "validation", "scored"):
+            vars(self).pop(name, None)
 
     @property
     def _rank(self) -> int:
@@ -202,21 +241,23 @@ class ImageDataModule(LightningDataModule):
         if self._world > 1:  # every rank must stop, or the others would wait for it
             torch.distributed.all_gather_object(shares, shares[0])
         if faults := [fault for share in shares for fault in share]:
-            more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if faults[1:] else ""
+            more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if len(faults) > 1 else ""
             raise InputError(faults[0] + more)
         self._checked.add(selection.name)
 
-    def _in_order(self, selection: Selection, first: int = 0) -> Loader:
-        return self.loader(
-            Batches(selection), in_order(len(selection), self.batch_size, self._rank, self._world, first)
-        )
+    def _count_workers(self) -> int:
+        if self.workers is not None:
+            return self.workers
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores //= self.trainer.num_devices if self.trainer else 1
+        return min(8, cores - 1) if cores > 2 else 0
 
-    def loader(self, batches: Batches, orders: Iterable[Order]) -> Loader:
-        workers = self.workers
-        if workers is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            cores //= self.trainer.num_devices if self.trainer else 1
-            workers = min(8, cores - 1) if cores > 2 else 0
+    def _in_order(self, selection: Selection, done: int = 0) -> Loader:
+        orders = InOrder(range(len(selection)), self.batch_size, self._rank, self._world, done)
+        return self._loader(Batches(selection), orders)
+
+    def _loader(self, batches: Batches, orders: Orders) -> Loader:
+        workers = self._count_workers()
         return Loader(
             batches,
             batch_size=None,
@@ -232,4 +273,4 @@ class ImageDataModule(LightningDataModule):
 def _at_least(minimum: int, **options: int | None) -> None:
     for option, value in options.items():
         if value is not None and value < minimum:
-            raise InputError(f"data.{option} must be at least {minimum}, not {value}")
+            raise InputError(f"`data.{option}` must be at least {minimum}, not {value}")

@@ -1,36 +1,51 @@
 """The one module behind `test`. It crafts each batch once, and scores it on every victim and defence."""
 
-from collections import Counter
-from functools import partial
 from itertools import product
 from typing import Any
 
+import pandas as pd
 import torch
 from lightning import LightningModule
-from lightning.pytorch.utilities import rank_zero_warn
 from torch import Tensor, nn
 
-from blindside.attacks import Attack, Noise
+from blindside.attacks import Attack
 from blindside.attacks.labels import Labels
-from blindside.core.budget import DEFAULT_EPS, parse_eps
+from blindside.core.budget import DEFAULT_EPS, levels, parse_eps
 from blindside.core.precision import float32
-from blindside.datamodules import Batch, ImageDataModule
+from blindside.core.seeds import settle_seed
+from blindside.datamodules import Batch, StageData
+from blindside.datamodules.stage_data import stage_data
 from blindside.defenses import Defense
 from blindside.errors import InputError
-from blindside.lightning_modules import fairness, measures
-from blindside.lightning_modules.attacker import from_attack, from_generator
-from blindside.lightning_modules.ledger import Ledger, spread
-from blindside.lightning_modules.trial import Trial
-from blindside.models import Classifier, ModelSource, ModelSpec, load_classifier
+from blindside.evaluation import checks, measures, rows, scores
+from blindside.evaluation.attackers import Attacker, Lineup, first_named, load_surrogate
+from blindside.evaluation.ledger import Ledger
+from blindside.evaluation.scalars import scalars
+from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, Key
+from blindside.evaluation.settings import victim_settings
+from blindside.evaluation.setups import AttackSetup, gather_setups
+from blindside.evaluation.victims import load_victims
+from blindside.models import Classifier, ModelSource
 from blindside.models.generators.targets import TargetChoice
-from blindside.models.normalization import Normalization, impose
-from blindside.models.probe import probe
-from blindside.records import Examples, Record
+from blindside.models.image_size import natural_size
+from blindside.models.normalization import Normalization
+from blindside.runs.gallery import Examples
+from blindside.runs.results import COLUMNS, Row
 
 SHOWN_TARGETS = 3
 
 
 class Evaluation(LightningModule):
+    """Scores attacks on victims, beside the noise control. It works on copies of the models that it is given.
+
+    Attributes:
+        table: After a test, its results with the predictions behind them.
+        gallery: A few adversarial images, by the number of the first row that scored them.
+    """
+
+    table: pd.DataFrame
+    gallery: dict[int, Examples]
+
     def __init__(
         self,
         victims: ModelSource | list[ModelSource] | None = None,
@@ -45,14 +60,16 @@ class Evaluation(LightningModule):
         min_clean_accuracy: float | None = None,
         allow_overlap: bool = False,
         method: str | None = None,
+        attacks: list[str | Attack | AttackSetup] | None = None,
+        seed: int | None = None,
     ) -> None:
-        """Score one attack, beside the noise control.
+        """Say what to score.
 
         Args:
             victims: The model SPECs to score.
-            attack: The attack, by class path. None runs `generator`.
-            generator: The weight file of a trained generator.
-            surrogate: The model SPEC that the attack crafts on, or a list for an ensemble.
+            attack: One attack, by class path.
+            generator: The weight file of a trained generator, to score as an attack.
+            surrogate: The model SPEC that attacks craft on, or a list for an ensemble.
             eps: The budget, such as 16/255, or a list of them.
             targets: Classes to aim at in turn, by name or index, or `standard`. By default an attack is
                 untargeted, and a targeted generator takes all of its own.
@@ -62,156 +79,132 @@ class Evaluation(LightningModule):
             min_clean_accuracy: Stop if a victim's is below this percentage; by default, if near chance.
             allow_overlap: Score a victim on images that it was trained on.
             method: The attack's name in reports. Runs that share it and differ in seed are repeats.
+            attacks: Several attacks: packaged names such as `mim`, YAML files or generators' weight files.
+            seed: Decides the attacks' random draws; by default `seed_everything` does.
         """
         super().__init__()
         self.budgets = list(dict.fromkeys(map(parse_eps, eps if isinstance(eps, list) else [eps])))
-        self.defenses: dict[str | None, Defense | None] = {None: None} | {
-            one.name: one for one in defenses or []
-        }
-        victims = victims if isinstance(victims, list) else [] if victims is None else [victims]
-        if not victims or not self.budgets:
-            raise InputError("nothing to score: give --model.victims '[SPEC, ...]' and at least one eps")
-        if attack is None and generator is None:
-            raise InputError(
-                "no trained generator to score: add --model.generator FILE, or choose another attack"
-            )
-        if attack is not None and generator is not None:
-            raise InputError(f"attack {attack.name} does not use --model.generator: use -c attacks/generator")
-        if labels != "dataset" and not (
-            attack and attack.needs_surrogate and attack.uses_labels and targets is None
-        ):
-            raise InputError(
-                f"labels: {labels} only affects an untargeted attack that takes labels from a surrogate"
-            )
-        if len(self.defenses) <= len(defenses or []):
-            raise InputError("two defences have the same name")
-        if normalization != "own" and any(
-            isinstance(one, ModelSpec) and (one.mean or one.std) for one in victims
-        ):
-            raise InputError(
-                f"normalization: {normalization} would override a victim's mean and std: drop one"
-            )
-        self.attack, self.generator, self.wanted = attack, generator, targets
-        self.labels: Labels = labels
+        self.defenses: dict[str | None, Defense | None] = {None: None}
+        for defense in defenses or []:
+            if self.defenses.setdefault(defense.name, defense) is not defense:
+                raise InputError("two defences have the same name")
+        if victims is None or victims == [] or not self.budgets:
+            raise InputError("nothing to score: give `model.victims` '[SPEC, ...]' and at least one eps")
+        self.setups = gather_setups(attack, attacks or [], generator, targets, labels, method)
         self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
-        self.method = method
-        self._specs = victims, surrogate
-        self.ledger = Ledger()
-        self.records: list[Record] = []
-        self.gallery: dict[int, Examples] = {}  # by the number of the record that scored them
-        self._resumed_inputs: set[str] | None = None
+        self.seed = settle_seed(seed)
+        # In a list or a tuple, the caller's modules are no submodules, so the Trainer never touches them.
+        self._victim_sources = victims if isinstance(victims, list) else [victims]
+        self._surrogate_source = (surrogate,)
+        self._earlier_launch: dict[str, Any] | None = None
 
     @property
-    def data(self) -> ImageDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+    def results(self) -> pd.DataFrame:
+        """After a test, a row for each attack, victim, defence, budget and target, as in `results.csv`."""
+        return self.table[COLUMNS]
 
     @property
-    def shown(self) -> Tensor:
-        """The indices of the images that go into the gallery."""
-        return spread(len(self.data.scored))
+    def attack_names(self) -> list[str]:
+        """For each row, a name that tells its attack from the others of this test."""
+        return [row.attacker.name for row in self.planned]
+
+    @property
+    def scored_images(self) -> int:
+        """How many images this process has scored so far."""
+        return self.ledger.count(Key(PREDICTION, victim=self.victims[0].spec))
 
     @property
     def examples(self) -> Examples | None:
+        """A few images under the first attack."""
         return next(iter(self.gallery.values()), None)
 
-    def setup(self, stage: str) -> None:
-        if self.trainer.test_loop.inference_mode:
-            raise InputError("attacks need gradients: use Trainer(inference_mode=False)")
-        if self.data.fraction < 1:
-            raise InputError(
-                "data.fraction only affects training: to score fewer images, use --data.test_limit"
-            )
-        data, (victim_specs, surrogate_spec) = self.data, self._specs
-        surrogate = (
-            None if surrogate_spec is None else load_classifier(surrogate_spec, data.classes, fold=True)
-        )
-        victims = [load_classifier(spec, data.classes) for spec in victim_specs]
-        for victim in victims:
-            impose(self.normalization, victim)
-        _name_apart(victims)
-        for model in (*victims, *([] if surrogate is None else [surrogate])):
-            probe(model, data.image_size)
-        self.trials = self.plan(surrogate, victims)
-        self.classes = self.trials[0].attacker.classes
-        for trial in self.trials:
-            trial.attacker.details.setdefault("method", self.method)
-            for victim in trial.victims if self.classes else ():
-                victim.align(self.classes, data.image_size)
-                if not self.allow_overlap and not trial.attacker.knows(victim):
-                    fairness.require_unseen(victim, data.scored)
-        if not isinstance(self.attack, Noise):
-            self.trials.append(self.trials[0].control(len(self.trials), victims))
-        self.victims = victims
-        surrogates = [trial.attacker.surrogate for trial in self.trials if trial.attacker.surrogate]
-        self.models = nn.ModuleList([*victims, *surrogates])  # so that Lightning moves them
-        if self._resumed_inputs not in (None, self.inputs):
-            raise InputError("the weights or images changed since this run began: choose a new --run_dir")
+    @property
+    def image_size(self) -> int:
+        """The size for a datamodule that was given none."""
+        generators = [one.attack for one in self.setups if not isinstance(one.attack, Attack)]
+        surrogates = [*self._surrogate_source, *(one.surrogate for one in self.setups)]
+        return natural_size(generators, *surrogates, self._victim_sources)
 
-    def plan(self, surrogate: Classifier | None, victims: list[Classifier]) -> list[Trial]:
-        if self.attack is None:
-            return [Trial(0, from_generator(str(self.generator), surrogate, self.data, self.wanted), victims)]
-        against = partial(from_attack, self.attack, data=self.data, wanted=self.wanted, labels=self.labels)
-        if self.attack.white_box and surrogate is None:
-            if self.labels == "published":
-                raise InputError(f"labels: published needs a surrogate, and {self.attack.name} has none here")
-            attackers = [against(victim, classes=victims[0].classes) for victim in victims]
-            return [Trial(number, attackers[number], [victim]) for number, victim in enumerate(victims)]
-        return [Trial(0, against(surrogate), victims)]
+    def setup(self, stage: str) -> None:
+        if stage != "test":
+            raise InputError(f"an Evaluation is run by trainer.test, and cannot {stage}")
+        self.seed = self.trainer.strategy.broadcast(self.seed)
+        self.get_ready(stage_data(self.trainer, stage))
+
+    @torch.inference_mode(False)
+    def get_ready(self, data: StageData) -> None:
+        """Load and check every model, and plan the rows, before anything is crafted."""
+        self.data, self.ledger = data, Ledger()
+        (source,) = self._surrogate_source
+        surrogate = None if source is None else load_surrogate(source, data)
+        self.victims = load_victims(self._victim_sources, self.normalization, data)
+        settings = {victim.spec: victim_settings(victim) for victim in self.victims}
+        data.name_classes(first_named(self.victims))
+        lineup = Lineup(self.setups, surrogate, self.victims, data)
+        self.attackers = lineup.attackers
+        if lineup.classes:
+            for victim in self.victims:
+                victim.align(lineup.classes, data.image_size)
+        if data.selection is not None and not self.allow_overlap:
+            checks.require_unseen(self.attackers, data.selection)
+        self.planned = list(rows.plan_rows(lineup, settings, list(map(levels, self.budgets)), self.defenses))
+        surrogates = [attacker.surrogate for attacker in self.attackers if attacker.surrogate]
+        self.models = nn.ModuleList([*self.victims, *surrogates])  # so that Lightning moves them
+        if self._earlier_launch is not None:
+            progress, self._earlier_launch = self._earlier_launch, None
+            if not rows.same_progress(progress, self.inputs):
+                raise InputError(
+                    "the weights or images changed since this run began: start a new run, in another folder"
+                )
+            self.ledger = scores.unpack(progress)
 
     @property
-    def inputs(self) -> set[str]:
-        """The hashes of all weights and the split's fingerprint, as the results will hold them."""
-        attackers = [trial.attacker for trial in self.trials]
-        hashes = {one for victim in self.victims for one in (victim.hash, victim.code)}
-        hashes |= {self.data.scored.fingerprint}
-        hashes |= {model.hash for attacker in attackers for model in attacker.known}
-        return hashes | {attacker.details.get("generator_hash", "") for attacker in attackers}
+    def inputs(self) -> list[dict[str, object]]:
+        """Which weights, images and settings each row will be of."""
+        assert self.data.selection is not None
+        return rows.inputs_of(self.planned, self.data.selection)
 
     def progress(self) -> dict[str, Any]:
         """All that has been scored so far, for `resume`. Every rank must call it."""
-        entries = {key: list(map(torch.from_numpy, entry)) for key, entry in self.ledger.gather().items()}
-        return {"inputs": sorted(self.inputs), "ledger": entries}
+        return {"rows": self.inputs, "scores": scores.pack(self.ledger)}
 
-    def resume(self, progress: dict[str, Any]) -> None:
-        """Call it before `setup`. Ranks take turns at the batches, so the first images are done."""
-        self._resumed_inputs = set(progress["inputs"])
-        for key, (indices, values) in progress["ledger"].items():
-            self.ledger.add(key, indices, values)
-            self.data.already_scored = max(self.data.already_scored, len(indices))
+    def resume(self, progress: dict[str, Any]) -> int:
+        """Start the next test from these scores, and return how many of the first images they cover."""
+        self._earlier_launch = progress
+        return max(len(entry.positions) for entry in scores.unpack(progress).gather().values())
 
     def on_test_start(self) -> None:
-        if done := self.data.already_scored:
-            if self.trainer.is_global_zero:
-                step = done // self.data.batch_size
-                print(f"\nResuming from step {step}: {done} images are scored", flush=True)
+        if self.trainer.is_global_zero:
+            print(f"\nScoring {self.data}", flush=True)
+        if not self.ledger.is_empty():
             return
-        for victim in self.victims:
-            if 2 * min(victim.preprocessing.size or [self.data.image_size]) <= self.data.image_size:
-                rank_zero_warn(
-                    f"{victim.spec} shrinks the {self.data.image_size} px images by half or more, which "
-                    "averages much of any perturbation away: lower --data.image_size"
-                )
-        if self.data.classes and self.min_clean_accuracy != 0:
-            fairness.require_accuracy(
-                self.victims, self.data.scored, self.min_clean_accuracy, self.data.batch_size
-            )
+        checks.warn_of_shrinking(self.victims, self.data.image_size)
+        if self.data.labelled and self.min_clean_accuracy != 0:
+            checks.require_accuracy(self.victims, self.data, self.min_clean_accuracy)
 
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._score("clean", batch.images, batch.indices, self.victims)
-        for trial in self.trials:
-            attacker = trial.attacker
-            for eps, target in product(self.budgets, [None] if trial.is_noise else attacker.targets):
-                with measures.measuring(attacker.surrogate, self.device) as cost:
-                    adversarial = attacker.attack(batch.images, attacker.task(batch, eps, target))
-                key = trial.number, eps, target
-                self._score(key, adversarial, batch.indices, trial.victims)
-                self.ledger.add(key, batch.indices, measures.per_image(cost, batch.images, adversarial))
-                if eps == self.budgets[0] and target in (None, *attacker.targets[:SHOWN_TARGETS]):
-                    self.ledger.add_examples(("examples", key), batch, adversarial, self.shown)
+    def test_step(self, batch: Any, batch_idx: int) -> None:
+        batch = self.data.read(batch, batch_idx)
+        if self.data.selection is None:
+            self.ledger.add(Key(LABEL), batch.indices, batch.labels)
+            self.ledger.add(Key(PIXELS), batch.indices, measures.digests(batch.images))
+        self._classify(Key(PREDICTION), batch.images, batch.indices, self.victims)
+        for number, attacker in enumerate(self.attackers):
+            for eps, target in product(self.budgets, [None] if attacker.is_noise else attacker.targets):
+                self._attack(Key(PREDICTION, number, levels(eps), target), attacker, eps, batch)
+
+    def _attack(self, key: Key, attacker: Attacker, eps: float, batch: Batch) -> None:
+        with measures.measuring(attacker.surrogate, self.device) as cost:
+            adversarial = attacker.attack(batch.images, attacker.task(batch, eps, key.target, self.seed))
+        self._classify(key, adversarial, batch.indices, attacker.victims)
+        for name, values in measures.per_image(cost, batch.images, adversarial).items():
+            self.ledger.add(key._replace(quantity=name), batch.indices, values)
+        shown_targets = [target for target in attacker.targets if target is not None][:SHOWN_TARGETS]
+        if eps == self.budgets[0] and key.target in (None, *shown_targets):
+            self.ledger.add_examples(key._replace(quantity=EXAMPLE), batch, adversarial, self.data.shown)
 
     @torch.no_grad()
-    def _score(self, key: object, images: Tensor, indices: Tensor, victims: list[Classifier]) -> None:
+    def _classify(self, key: Key, images: Tensor, positions: Tensor, victims: list[Classifier]) -> None:
         with float32(self.device.type):
             for name, defense in self.defenses.items():
                 defended = defense(images.clone()) if defense else images
@@ -219,26 +212,11 @@ class Evaluation(LightningModule):
                     logits = victim(defended)
                     if logits.isnan().any():
                         raise InputError(f"{victim.spec} returned NaN")
-                    self.ledger.add((key, name, victim.spec), indices, logits.argmax(1).int())
+                    answers = logits.argmax(1).int()
+                    self.ledger.add(key._replace(victim=victim.spec, defense=name), positions, answers)
 
     def on_test_epoch_end(self) -> None:
-        seen = self.ledger.collect()
-        if len(seen["clean", None, self.victims[0].spec]) < len(self.data.scored):
-            raise InputError(
-                "only part of the split was scored: to score fewer images, use --data.test_limit"
-            )
-        self.records, self.gallery = [], {}
-        for trial in self.trials:
-            for key, record in trial.records(seen, self.data, self.budgets, self.defenses):
-                if (pairs := seen.pop(("examples", key), None)) is not None:
-                    self.gallery[len(self.records)] = Examples(*pairs.swapaxes(0, 1))
-                self.records.append(record)
-
-
-def _name_apart(victims: list[Classifier]) -> None:
-    """Two objects of one class, or one SPEC with two normalisations, each need a name of their own."""
-    uses = Counter[str]()
-    for victim in victims:
-        uses[victim.spec] += 1
-        if uses[victim.spec] > 1:
-            victim.spec += f" #{uses[victim.spec]}"
+        shared = Row(seed=self.seed, precision=str(self.trainer.precision))
+        self.table, self.gallery = rows.tabulate(self.planned, self.ledger.gather(), self.data, shared)
+        self.ledger = Ledger()
+        self.log_dict(scalars(self.table, self.attack_names), sync_dist=True)

@@ -16,6 +16,8 @@ from blindside.models.weights import Card
 
 
 class MarginFineTuning(SupervisedTraining):
+    """Turns CLIP's image tower into MF-CLIP's surrogate (Eq. 7)."""
+
     def __init__(
         self,
         surrogate: str = "clip:RN50",
@@ -37,6 +39,7 @@ class MarginFineTuning(SupervisedTraining):
         super().__init__(**training)
         self.surrogate, self.margin, self.scale = surrogate, margin, scale
         self.head, self.freeze_batch_norm = head, freeze_batch_norm
+        self._head_is_new = False
 
     def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
         clip = load_clip(self.surrogate, image_size)
@@ -44,24 +47,30 @@ class MarginFineTuning(SupervisedTraining):
         head = MarginHead(clip.tower_config["embed_dim"], len(classes), self.scale, self.margin)
         network = MarginNetwork(clip.model.visual, head)
         classifier = Classifier(network, clip.preprocessing, classes, self.surrogate)
+        self._head_is_new = True
         return classifier.train(), clip.architecture(head)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self.modules() if self.freeze_batch_norm else ():
-            if isinstance(module, nn.BatchNorm2d):
-                module.eval()
+        if self.freeze_batch_norm:
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
         return self
 
-    @torch.no_grad()
     def on_fit_start(self) -> None:
-        if self.head == "random" or self.trainer.ckpt_path:
-            return
+        super().on_fit_start()
+        if self.head == "class-means" and self._head_is_new and not self.trainer.ckpt_path:
+            self._start_at_class_means()
+        self._head_is_new = False
+
+    @torch.no_grad()
+    def _start_at_class_means(self) -> None:
         network = self.classifier.network
         assert isinstance(network, MarginNetwork)
         self.eval()
         sums = torch.zeros_like(network.head.weight)
-        for images, labels, _ in self.data.train_dataloader():
+        for images, labels in self.data.batches():
             with self.trainer.precision_plugin.forward_context():
                 features = network.embed(self.classifier.prepare(images.to(self.device)))
             sums.index_add_(0, labels.to(self.device), F.normalize(features.float()))

@@ -7,19 +7,24 @@ import torch
 from lightning.pytorch.cli import OptimizerCallable
 from torch import Tensor
 
-from blindside.datamodules import ImageDataModule
+from blindside.datamodules import StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining
-from blindside.lightning_modules.views import View
-from blindside.models import Generator, ModelSource, ModelSpec, load_generator
+from blindside.models import Generator, ModelSource
 from blindside.models.provenance import Parent, hash_weights
+from blindside.models.weights import own_generator
 from blindside.objectives import Goal, Objective
+from blindside.training.views import View
 
 
 class MaskedFineTuning(GeneratorTraining):
+    """Specialises a targeted generator to one of its targets."""
+
+    network_argument = "generator"
+
     def __init__(
         self,
-        generator: str | None = None,
+        generator: str | Generator | None = None,
         target: int | str | None = None,
         surrogate: ModelSource | list[ModelSource] | None = None,
         mask_ratio: float = 0.2,
@@ -30,11 +35,12 @@ class MaskedFineTuning(GeneratorTraining):
         optimizer: OptimizerCallable | None = None,
         cosine_cycles: int = 0,
         compile: bool = False,
+        seed: int | None = None,
     ) -> None:
         """Continue a targeted generator on one of its targets, with a new optimiser.
 
         Args:
-            generator: The weight file to start from.
+            generator: The weight file to start from, or a generator, which is copied.
             target: One of its targets, by name or index; the first by default.
             surrogate: The model SPEC to train against; by default the one that the generator was trained on.
             mask_ratio: The share of the perturbation's patches zeroed in training. 0 is plain fine-tuning.
@@ -42,43 +48,34 @@ class MaskedFineTuning(GeneratorTraining):
             eps: The budget; by default the generator's.
             objective: The loss, by class path; cross-entropy by default.
             views: The views of each batch whose losses are summed; `plain` by default.
-            optimizer: Any torch optimiser, by class path; Adam by default.
+            optimizer: Any torch optimiser: a class path, or a function of the parameters. Adam by default.
             cosine_cycles: Equal cosine cycles down to zero. 0 keeps the rate constant.
             compile: Run the networks through `torch.compile`.
+            seed: Decides each step's random draws; by default `seed_everything` does.
         """
         if generator is None:
-            raise InputError("masked fine-tuning starts from a trained generator: add --model.generator FILE")
+            raise InputError("masked fine-tuning starts from a trained generator: add `model.generator` FILE")
         if not 0 <= mask_ratio < 1 or (patch_size is not None and patch_size < 1):
             raise InputError("mask_ratio must be at least 0 and below 1, and patch_size positive")
-        network = load_generator(generator)
-        _keep_one_target(network, target, generator)
+        network, name = own_generator(generator)
+        _keep_one_target(network, target, name)
         super().__init__(
             network,
-            _recorded_surrogate(network) if surrogate is None else surrogate,
+            surrogate,
             network.eps if eps is None else eps,
             objective=objective,
             views=views,
             optimizer=optimizer,
             cosine_cycles=cosine_cycles,
             compile=compile,
+            seed=seed,
         )
-        self.mask_ratio, self.patch_size, self.same_surrogate = mask_ratio, patch_size or 0, surrogate is None
-        self.parents["generator"] = Parent(generator, hash_weights(network.state_dict()))
-        self.inherited.append(network.provenance)
+        self.mask_ratio, self.patch_size = mask_ratio, patch_size or 0
+        self.parents["generator"] = Parent(name, hash_weights(network.state_dict()))
         self.train()
 
-    def choose_goal(self, data: ImageDataModule) -> None:
-        assert self.generator.targets
-        self.surrogate.align(self.generator.targets.classes, data.image_size)
-        now = [member.hash for member in self.surrogate.members]
-        earlier = [parent for parent in self.generator.provenance.surrogates if parent.hash not in now]
-        if earlier and self.same_surrogate:
-            raise InputError(
-                f"{earlier[0].spec} is no longer the model that the generator was trained against: "
-                "name the surrogate with --model.surrogate"
-            )
-        # A victim that the generator met in its first training is still no black box.
-        self.parents |= {f"surrogate (earlier {number})": parent for number, parent in enumerate(earlier, 1)}
+    def get_ready(self, data: StageData) -> None:
+        super().get_ready(data)
         self.patch_size = self.patch_size or min(32, max(data.image_size // 7, 1))
         patches = math.ceil(data.image_size / self.patch_size) ** 2
         if self.mask_ratio and not int(self.mask_ratio * patches):
@@ -106,16 +103,3 @@ def _keep_one_target(network: Generator, target: int | str | None, file: str) ->
     one = slice(row, row + 1)
     embeddings = None if network.embeddings is None else network.embeddings[one]
     network.aim(replace(targets, indices=targets.indices[one], prompts=targets.prompts[one]), embeddings)
-
-
-def _recorded_surrogate(network: Generator) -> str:
-    """A file may name data to load, but never a class to import."""
-    specs = [parent.spec for parent in network.provenance.surrogates]
-    if len(specs) != 1 or not ModelSpec(specs[0]).runs_no_code:
-        raise InputError(
-            "this generator's surrogate cannot be loaded from its card: add --model.surrogate SPEC"
-        )
-    file = ModelSpec(specs[0]).file
-    if file and not file.is_file():
-        raise InputError(f"the generator's surrogate is no longer at {specs[0]}: add --model.surrogate FILE")
-    return specs[0]

@@ -1,47 +1,91 @@
 """Training a classifier on labelled images: the part that victims and surrogates share."""
 
 from abc import abstractmethod
-from pathlib import Path
+from typing import Any
 
 import torch
-from torch import nn
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from blindside.datamodules import Batch, ImageDataModule
+from blindside.core.classes import name_key
+from blindside.core.pixels import require_pixels
+from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.training import Training
 from blindside.models import Classifier
-from blindside.models.weights import Card, save_classifier
+from blindside.models.probe import probe
+from blindside.models.weights import Card, build_classifier, describe_classifier
 
 
 class SupervisedTraining(Training):
+    """A stage that trains `classifier`. Subclasses write `new_classifier` and `loss`."""
+
     classifier: Classifier
-    card: Card
+    _architecture: Card
 
     @abstractmethod
     def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
         """The classifier to train, and its architecture as the weight file will record it."""
 
-    @property
-    def trained(self) -> nn.Module:
-        return self.classifier.network
+    def forward(self, images: Tensor) -> Tensor:
+        """N x 3 x H x W images in [0, 1] to N x classes logits."""
+        self.require_built()
+        require_pixels(images)
+        return self.classifier(images)
 
-    def build(self, data: ImageDataModule) -> list[nn.Module]:
-        if len(data.classes) < 2:
-            raise InputError(
-                f"training a classifier needs two or more classes; the data has {len(data.classes)}"
-            )
-        if min(data.batch_size // self.trainer.world_size, len(data.training)) < 2:
-            raise InputError("training a classifier needs two or more images in each process's batch")
-        self.classifier, self.card = self.new_classifier(data.classes, data.image_size)
+    def as_classifier(self) -> Classifier:
+        """The trained model with its class names and provenance, so that the stage can stand for a SPEC."""
+        self.require_built()
+        return self.classifier
+
+    @property
+    def model(self) -> Classifier:
+        return self.classifier
+
+    def build(self, data: StageData) -> None:
+        classes = data.classes or _number_classes(data)
+        if len(classes) < 2:
+            raise InputError(f"training a classifier needs two or more classes; the data has {len(classes)}")
+        self.classifier, self._architecture = self.new_classifier(classes, data.image_size)
+        self.classifier.classes = data.classes  # numbers are not names, and would match nobody else's
         self.to(memory_format=torch.channels_last)
+        probe(self.classifier, data.image_size)
+
+    def prepare(self, data: StageData) -> list[nn.Module]:
+        if not data.labelled:
+            raise InputError(f"a classifier needs labels, and {data.name} has none")
+        own = self.classifier.classes
+        if own and data.classes and list(map(name_key, own)) != list(map(name_key, data.classes)):
+            raise InputError(
+                f"{data.name} has other classes than this classifier, or another order: "
+                "to score it there, use blindside.evaluate, which matches classes by name"
+            )
+        data.name_classes(self.classifier)
         return [self.classifier]
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+    def on_fit_start(self) -> None:
+        share = self.data.batch_size // (self.trainer.world_size if self.data.selection else 1)
+        if min(share, self.data.count or share) < 2:
+            raise InputError("training a classifier needs two or more images in each process's batch")
+
+    def score(self, batch: Batch) -> None:
         self.ledger.add("correct", batch.indices, self.classifier(batch.images).argmax(1) == batch.labels)
 
-    def on_validation_epoch_end(self) -> None:
-        if collected := self.ledger.collect():
-            self.report({"accuracy": 100 * collected["correct"].mean()}, prog_bar=True)
+    def metrics(self, outcomes: dict[str, NDArray[Any]]) -> dict[str, float]:
+        return {"accuracy": 100 * outcomes["correct"].mean()}
 
-    def export(self, path: Path) -> None:
-        save_classifier(path, self.classifier, self.card, self.provenance)
+    def card(self) -> Card:
+        return describe_classifier(self.classifier, self._architecture)
+
+    def restore(self, card: Card) -> None:
+        self.classifier, self._architecture = build_classifier(card), card["architecture"]
+        self.classifier.spec = type(self).__name__
+        self.to(memory_format=torch.channels_last)
+
+
+def _number_classes(data: StageData) -> tuple[str, ...]:
+    """For labels without names, one pass finds the largest."""
+    if not data.labelled:
+        return ()
+    largest = max(int(labels.max()) for _, labels in data.batches())
+    return tuple(map(str, range(largest + 1)))

@@ -1,103 +1,187 @@
-"""What every training stage shares: optimiser, schedule, random draws, provenance and export."""
+"""What every training stage shares: building once, the optimiser, random draws, checkpoints and export."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from lightning import LightningModule
 from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from blindside.core.seeds import run_seed, seed_for
-from blindside.datamodules import Batch, ImageDataModule
-from blindside.errors import InputError
-from blindside.lightning_modules.ledger import Ledger
-from blindside.lightning_modules.schedule import BudgetCosine
-from blindside.models import Classifier
-from blindside.models.probe import probe
+from blindside.core.seeds import seed_for, seeded, settle_seed
+from blindside.datamodules import Batch, StageData
+from blindside.datamodules.stage_data import images_and_labels, stage_data
+from blindside.errors import InputError, first_line
+from blindside.evaluation.ledger import Ledger
+from blindside.models import Classifier, Generator
+from blindside.models.checkpoints import load_strictly
 from blindside.models.provenance import Parent, Provenance
-from blindside.models.weights import read_provenance
+from blindside.models.weights import Card, make_header, parse_header, write_weights
+from blindside.training.arguments import RecordsArguments, separate
+from blindside.training.checkpoint_io import AtomicCheckpointIO
+from blindside.training.inputs import inputs_of, require_same_inputs
+from blindside.training.schedule import BudgetCosine, prefer_fused
 
 
-class Training(LightningModule, ABC):
-    """Subclasses write `build`, `loss` and `export`. Only the network in training is a submodule."""
+class Training(LightningModule, RecordsArguments, ABC):
+    """The base of every stage. Only the network in training is a submodule; docs/extending.md has the rest.
+
+    Attributes:
+        data: The images of the current `fit`.
+        held_out: The images of the current validation or test.
+    """
+
+    data: StageData
+    held_out: StageData
 
     def __init__(
-        self, optimizer: OptimizerCallable | None = None, cosine_cycles: int = 0, compile: bool = False
+        self,
+        optimizer: OptimizerCallable | None = None,
+        cosine_cycles: int = 0,
+        compile: bool = False,
+        seed: int | None = None,
     ) -> None:
         """Set up the optimisation.
 
         Args:
-            optimizer: Any torch optimiser, by class path; Adam by default.
+            optimizer: Any torch optimiser: a class path, or a function of the parameters. Adam by default.
             cosine_cycles: Equal cosine cycles down to zero, stepped once an epoch. 0 keeps the rate constant.
                 With `max_epochs: -1` they follow `max_steps` or `max_time`, whichever is further along.
             compile: Run the networks through `torch.compile`. It takes minutes to start.
+            seed: Decides each step's random draws; by default `seed_everything` does.
         """
         super().__init__()
         if cosine_cycles < 0:
             raise InputError(f"cosine_cycles must be 0 or more, not {cosine_cycles}")
+        self.save_hyperparameters(self.plain_arguments)
         # Not a default in the signature: jsonargparse would carry its settings over to a recipe's optimiser.
         self.make_optimizer: OptimizerCallable = optimizer or torch.optim.Adam
-        self.cosine_cycles, self.compiled = cosine_cycles, compile
+        self.cosine_cycles, self.compiled, self.seed = cosine_cycles, compile, settle_seed(seed)
         self.parents: dict[str, Parent] = {}
         self.inherited: list[Provenance] = []
+        self.is_built = False
+        self.lost_arguments: set[str] = set()  # objects that `load_from_checkpoint` was not given again
         self.ledger = Ledger()
         self.schedule: BudgetCosine | None = None
 
+    # What a stage writes.
+
+    @property
     @abstractmethod
-    def build(self, data: ImageDataModule) -> list[nn.Module]:
-        """Load and check all that the stage needs, and return the networks that a step runs."""
+    def model(self) -> Classifier | Generator:
+        """What is being trained."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor: ...
+    def build(self, data: StageData) -> None:
+        """Make the network for this data. It is called once in a module's life."""
 
     @abstractmethod
-    def export(self, path: Path) -> None:
-        """Write the trained network as a weight file."""
+    def prepare(self, data: StageData) -> list[nn.Module]:
+        """Check the data of a fit, validation or test, and return the networks that its steps run."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The scalar to minimise."""
+
+    @abstractmethod
+    def score(self, batch: Batch) -> None:
+        """Add a held-out batch's outcomes to `self.ledger`."""
+
+    @abstractmethod
+    def metrics(self, outcomes: dict[str, NDArray[Any]]) -> dict[str, float]:
+        """What to log, from the ledger's values for all held-out images."""
+
+    @abstractmethod
+    def card(self) -> Card:
+        """All that it takes to build the network again."""
+
+    @abstractmethod
+    def restore(self, card: Card) -> None:
+        """Take the place of `build`, for a network whose weights are about to be loaded."""
+
+    @classmethod
+    def restored_arguments(cls, card: Card, saved: dict[str, Any], objects: set[str]) -> dict[str, Any]:
+        """The constructor's arguments, from those that a checkpoint `saved` and the names of the rest."""
+        return saved
+
+    # Setting up.
 
     @property
     def trained(self) -> nn.Module:
-        """The network whose weights `export` writes."""
-        return self
-
-    @property
-    def data(self) -> ImageDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        """The network whose weights a weight file holds."""
+        return self.model.network if isinstance(self.model, Classifier) else self.model
 
     @property
     def provenance(self) -> Provenance:
-        selection = self.data.training
-        images = np.unique(
-            np.concatenate([selection.image_ids, *(origin.images for origin in self.inherited)])
-        )
-        return Provenance(
-            selection.name,
-            selection.fingerprint,
-            self.data.image_size,
-            run_seed(),
-            parents=self.parents,
-            images=images,
-        )
+        """What the network has been fitted to, and from which models."""
+        return self.model.provenance
+
+    @property
+    def image_size(self) -> int | None:
+        """The size for a datamodule that was given none."""
+        return self.provenance.image_size if self.is_built else None
 
     def setup(self, stage: str) -> None:
-        if 0 in (self.trainer.max_epochs, self.trainer.max_steps, self.trainer.limit_train_batches):
-            raise InputError("the trainer's limits allow no training step")
-        for network in self.build(self.data):
-            if isinstance(network, Classifier):
-                probe(network, self.data.image_size)
+        if stage == "fit":
+            if 0 in (self.trainer.max_epochs, self.trainer.max_steps, self.trainer.limit_train_batches):
+                raise InputError("the trainer's limits allow no training step")
+            self.seed = self.trainer.strategy.broadcast(self.seed)
+            self.get_ready(stage_data(self.trainer, stage))
+        elif stage == "validate" and not self.is_built:
+            self._build_once(stage_data(self.trainer, stage))
+
+    def get_ready(self, data: StageData) -> None:
+        """Load and check all that training on `data` needs, and note it in `provenance`."""
+        self.require_arguments(*self.lost_arguments)
+        self._build_once(data)
+        for network in self.prepare(data):
             if self.compiled:
                 network.compile()
+        self.data = data
+        self.model.provenance = self.provenance_after(data)
+
+    def require_arguments(self, *names: str) -> None:
+        """Stop unless these constructor arguments survived a checkpoint, or were given again."""
+        if lost := sorted(self.lost_arguments.intersection(names)):
+            listed = ", ".join(f"{name}=..." for name in lost)
+            raise InputError(f"a checkpoint holds no objects: call load_from_checkpoint(path, {listed})")
+
+    def require_built(self) -> None:
+        if not self.is_built:
+            raise InputError(f"this {type(self).__name__} is untrained: fit it, or use load_from_checkpoint")
+
+    def _build_once(self, data: StageData) -> None:
+        if not self.is_built:
+            self.build(data)
+            self.is_built = True
+
+    def provenance_after(self, data: StageData) -> Provenance:
+        """The provenance once `data` is learnt. A user's loader has no files, so its split stays unknown."""
+        files = data.selection
+        seen = [origin.images for origin in (self.provenance, *self.inherited)]
+        return Provenance(
+            split=files.name if files else None,
+            split_fingerprint=files.fingerprint if files else None,
+            images_hash=files.content_hash if files else None,
+            image_size=data.image_size,
+            seed=self.seed,
+            parents=dict(self.parents),
+            images=np.unique(np.concatenate([*seen, files.image_ids] if files else seen)),
+        )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         try:
             optimizer = self.make_optimizer(weight for weight in self.parameters() if weight.requires_grad)
         except ValueError as error:
             raise InputError(f"model.optimizer: {error}") from error
-        _prefer_fused(optimizer)
+        prefer_fused(optimizer)
+        self.schedule = None
         if not self.cosine_cycles:
             return optimizer
         if (self.trainer.max_epochs or 0) < 1:
@@ -106,64 +190,146 @@ class Training(LightningModule, ABC):
         period = math.ceil((self.trainer.max_epochs or 1) / self.cosine_cycles)
         return [optimizer], [torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, period)]
 
+    # Training.
+
     def on_train_start(self) -> None:
-        if self.trainer.ckpt_path and self.trainer.is_global_zero:
-            print(f"\nResuming from step {self.global_step}", flush=True)
+        if self.trainer.is_global_zero:
+            print(f"\nTraining on {self.data}", flush=True)
+            if self.trainer.ckpt_path:
+                print(f"Resuming from step {self.global_step}", flush=True)
         self.train()  # Lightning keeps whatever mode it was handed
 
     def on_train_epoch_start(self) -> None:
         self.train()
 
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         if self.schedule:
             self.schedule.update()
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        batch = self.data.read(batch, batch_idx)
         # Ranks draw different targets and masks, and a resumed run draws what the whole run would have.
-        torch.manual_seed(seed_for(self.current_epoch, batch_idx, self.global_rank))
-        loss = self.loss(batch)
+        with seeded(seed_for(self.seed, self.current_epoch, batch_idx, self.global_rank), self.device):
+            loss = self.loss(batch)
         rate = self.trainer.optimizers[0].param_groups[0]["lr"]
         self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.images))
         self.log("train/lr", rate, batch_size=len(batch.images))
         return loss * self.data.weight(batch)
 
-    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         # Checked only as often as the loss is logged, because reading it makes a GPU wait.
         logged = (batch_idx + 1) % max(self.trainer.log_every_n_steps, 1) == 0  # type: ignore[attr-defined]
         if (logged or self.trainer.is_last_batch) and not outputs["loss"].isfinite():
             raise InputError(f"the loss is not finite at step {self.global_step}: lower the learning rate")
 
-    def report(self, metrics: dict[str, float], prog_bar: bool = False) -> None:
-        """Log validation metrics that are already the same on every rank."""
-        self.log_dict({f"val/{name}": value for name, value in metrics.items()}, prog_bar, sync_dist=True)
+    # Validating, testing and predicting.
+
+    def on_validation_start(self) -> None:
+        self._begin_scoring("validate")
+
+    def on_test_start(self) -> None:
+        self._begin_scoring("test")
+
+    def validation_step(self, batch: Any, batch_idx: int) -> None:
+        self.score(self.held_out.read(batch, batch_idx))
+
+    def test_step(self, batch: Any, batch_idx: int) -> None:
+        self.score(self.held_out.read(batch, batch_idx))
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_metrics("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._log_metrics("test")
+
+    def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self(images_and_labels(batch)[0])
+
+    @torch.inference_mode(False)  # a model that is loaded here may be trained against later
+    def _begin_scoring(self, stage: str) -> None:
+        """Not in `setup`, which comes before the Trainer restores its `ckpt_path`."""
+        self.require_built()
+        self.held_out, self.ledger = stage_data(self.trainer, stage), Ledger()
+        if (
+            self.trainer.state.fn == "fit"
+            and self.data.classes
+            and self.held_out.classes not in ((), self.data.classes)
+        ):
+            raise InputError(
+                "the validation images have other classes than the training ones, or another order"
+            )
+        for network in self.prepare(self.held_out):
+            network.to(self.device)
+
+    def _log_metrics(self, prefix: str) -> None:
+        outcomes = self.ledger.collect()
+        if not outcomes:
+            return
+        for position, (name, value) in enumerate(self.metrics(outcomes).items()):
+            self.log(f"{prefix}/{name}", float(value), prog_bar=position == 0, sync_dist=True)
+
+    # Saving and loading.
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the trained network as a weight file, which any later stage or test takes as a SPEC."""
+        self.require_built()
+        write_weights(Path(path).expanduser(), self.trained, self.card(), self.provenance)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["inputs"] = self._inputs()
+        checkpoint["inputs"] = inputs_of(self.provenance)
+        checkpoint["header"] = make_header(self.card(), self.provenance)
+        checkpoint["object_arguments"] = sorted(self.object_arguments | self.lost_arguments)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._require_inputs(checkpoint.get("inputs", {}))
+        is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
+        if is_resuming:
+            require_same_inputs(checkpoint.get("inputs", {}), self.provenance)
+        if "header" not in checkpoint:  # from before checkpoints described their network
+            return
+        card, provenance = parse_header(checkpoint["header"])
+        if is_resuming:
+            self.seed = settle_seed(provenance.seed)
+        else:
+            self.restore(card)
+            self.is_built = True
+        self.model.provenance, self.parents = provenance, dict(provenance.parents)
 
-    def confirm_finished(self, weights: Path) -> None:
-        """Check that an earlier launch made `weights` from the models and images that this one would use."""
-        self.build(self.data)
-        if origin := read_provenance(weights):  # a stage of the user's may write another kind of file
-            hashes = {role: parent["hash"] for role, parent in origin["parents"].items()}
-            self._require_inputs(hashes | {"training data": origin["split_fingerprint"]})
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: Any,
+        map_location: str | torch.device | None = None,
+        *,
+        weights_only: bool | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """The stage that a checkpoint holds, in evaluation mode. Nothing that the file names is imported.
 
-    def _require_inputs(self, saved: dict[str, str]) -> None:
-        if changed := [role for role, value in self._inputs().items() if saved.get(role) != value]:
-            raise InputError(f"the {changed[0]} changed since this run began: choose a new --run_dir")
-
-    def _inputs(self) -> dict[str, str]:
-        hashes = {role: parent.hash for role, parent in self.parents.items()}
-        return hashes | {"training data": self.data.training.fingerprint}
-
-
-def _prefer_fused(optimizer: torch.optim.Optimizer) -> None:
-    """Update each weight in one pass over memory, unless the recipe has chosen an implementation."""
-    if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW):
-        return
-    for group in optimizer.param_groups:
-        chosen = group["fused"] is not None or group["foreach"] is not None or group["differentiable"]
-        if not chosen and all(one.dtype == torch.float32 and not one.is_mps for one in group["params"]):
-            group["fused"] = True
+        Args:
+            checkpoint_path: A checkpoint of this stage, from any Trainer.
+            map_location: The device to put it on; the CPU by default.
+            weights_only: Ignored: a checkpoint is never unpickled in full.
+            arguments: Constructor arguments that replace the saved ones. To go on training, give again any
+                that was an object, such as the optimiser, the objective or a surrogate module.
+        """
+        checkpoint = AtomicCheckpointIO().load_checkpoint(checkpoint_path)
+        if "header" not in checkpoint:
+            raise InputError(
+                f"{checkpoint_path} does not describe its network: it can resume its own run, and that run's "
+                "weight file opens with load_classifier or load_generator"
+            )
+        try:
+            saved, unsafe = separate(checkpoint.get("hyper_parameters", {}))
+            objects = unsafe.union(checkpoint["object_arguments"])
+            arguments = (
+                cls.restored_arguments(parse_header(checkpoint["header"])[0], saved, objects) | arguments
+            )
+            stage = cls(**arguments)
+            stage.on_load_checkpoint(checkpoint)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"cannot load {checkpoint_path} as a {cls.__name__}: {first_line(error)}"
+            ) from error
+        stage.lost_arguments = objects - arguments.keys()
+        load_strictly(stage, checkpoint["state_dict"], str(checkpoint_path))
+        return stage.to(map_location or "cpu").eval()

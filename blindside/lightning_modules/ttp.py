@@ -1,5 +1,6 @@
 """TTP (Naseer et al., ICCV 2021): perturbed images should look, to the surrogate, like the target's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,10 +9,10 @@ from torch.nn import functional as F
 from torch.utils.data import default_collate
 
 from blindside.core.classes import find_class, name_key
-from blindside.datamodules import Batch, ImageDataModule
+from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining
-from blindside.lightning_modules.views import make_view
+from blindside.training.views import make_view
 
 
 class TargetMatching(GeneratorTraining):
@@ -20,21 +21,22 @@ class TargetMatching(GeneratorTraining):
     def __init__(self, **generator_training: Any) -> None:
         super().__init__(**generator_training)
         if generator_training.get("objective"):
-            raise InputError("TTP has its own loss, so it cannot take --model.objective")
+            raise InputError("TTP has its own loss, so it cannot take `model.objective`")
 
-    def choose_goal(self, data: ImageDataModule) -> None:
-        super().choose_goal(data)
+    def get_ready(self, data: StageData) -> None:
+        super().get_ready(data)
         targets = self.generator.targets
         if targets is None or len(targets.indices) > 1:
-            raise InputError("TTP trains one generator per target: give --model.targets one class")
+            raise InputError("TTP trains one generator per target: give `model.targets` one class")
         name = targets.classes[targets.indices[0]]
-        known = name_key(name) in map(name_key, data.classes)
-        if not known or not (examples := data.training.of_class(find_class(data.classes, f"name:{name}"))):
-            raise InputError(f"TTP needs images of its target, and {data.training.name} has none of {name!r}")
-        self.target_images = examples
+        self.target_images: Sequence[Any] = ()
+        if name_key(name) in map(name_key, data.classes):
+            self.target_images = data.of_class(find_class(data.classes, f"name:{name}"))
+        if not len(self.target_images):
+            raise InputError(f"TTP needs images of its target, and {data.name} has none of {name!r}")
 
     def loss(self, batch: Batch) -> Tensor:
-        goal = self.goal(batch, batch.indices)
+        goal = self.goal(batch, batch.indices, self.data)
         drawn = torch.randint(len(self.target_images), (len(batch.images),)).tolist()
         with torch.no_grad():
             real = self.surrogate(

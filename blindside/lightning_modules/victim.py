@@ -19,6 +19,8 @@ from blindside.objectives import CrossEntropy, Goal
 
 
 class VictimTraining(SupervisedTraining):
+    """Trains a classifier to attack, or a surrogate that needs no margin."""
+
     def __init__(
         self,
         architecture: str = "torchvision:resnet18",
@@ -36,7 +38,7 @@ class VictimTraining(SupervisedTraining):
         """
         super().__init__(**training)
         if pgd_steps < 0 or (eps is not None and not pgd_steps):
-            raise InputError("adversarial training needs a positive --model.pgd_steps, such as 10")
+            raise InputError("adversarial training needs a positive `model.pgd_steps`, such as 10")
         self.architecture, self.pgd_steps = architecture, pgd_steps
         self.eps = parse_eps(DEFAULT_EPS if eps is None else eps)
 

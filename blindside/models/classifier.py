@@ -106,6 +106,10 @@ class Classifier(nn.Module):
     def count_outputs(self, image_size: int) -> int:
         return len(self.classes) or self(self.mean.new_zeros(1, 3, image_size, image_size)).shape[1]
 
+    def output_names(self, image_size: int) -> tuple[str, ...]:
+        """Its class names or, if it carries none, its outputs' numbers."""
+        return self.classes or tuple(map(str, range(self.count_outputs(image_size))))
+
     def align(self, classes: Sequence[str], image_size: int) -> Self:
         """Reorder the outputs by name so that output i is `classes[i]`. Any other outputs follow them."""
         if not self.classes:

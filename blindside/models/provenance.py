@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from blindside import __version__
+from blindside.core.version import __version__
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Provenance:
     versions: dict[str, str] = field(default_factory=dict)
     parents: dict[str, Parent] = field(default_factory=dict)
     images: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64), compare=False)
+    images_hash: str | None = None  # of the network's own training images
 
     @property
     def surrogates(self) -> list[Parent]:

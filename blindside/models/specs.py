@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -46,13 +47,18 @@ def load_classifier(
         A new classifier, in evaluation mode for good. One made from a SPEC is on the CPU.
     """
     if isinstance(spec, nn.Module):
-        return _copy(_as_classifier(spec)).freeze()
+        return _copy(_as_classifier(unwrap(spec))).freeze()
     if isinstance(spec, str | os.PathLike):
         return _load_described(ModelSpec(os.fspath(spec)), classes, fold)
     if isinstance(spec, ModelSpec):
         return _load_described(spec, classes, fold)
     members = [load_classifier(member, classes, fold) for member in spec]
     return members[0] if len(members) == 1 else Ensemble(members).freeze()
+
+
+def unwrap(model: Any) -> Any:
+    """A stage that trains a classifier stands for that classifier. Anything else is returned as it is."""
+    return model.as_classifier() if hasattr(model, "as_classifier") else model
 
 
 def _as_classifier(model: nn.Module) -> Classifier:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from blindside.records import Examples
+from blindside.runs.gallery import Examples
 
 CELL, GAP, CAPTION = 160, 4, 22
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from blindside import __version__
+from blindside.core.version import __version__
 from blindside.errors import InputError
 from blindside.reporting import content, exports, rates
 from blindside.reporting.content import Chapter, Figure, Table

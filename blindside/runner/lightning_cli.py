@@ -1,13 +1,12 @@
 """`blindside fit` and `blindside test`: LightningCLI, with defaults that keep results right and work safe."""
 
-import logging
 import sys
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast, get_args
 
+import pandas as pd
 from jsonargparse import Namespace
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
@@ -19,40 +18,33 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 
 from blindside import callbacks
 from blindside.callbacks.checkpoints import MINUTES
-from blindside.callbacks.wandb_run import wandb_defaults
+from blindside.callbacks.wandb_run import sweep_trial, wandb_defaults
 from blindside.core.memory import reuse_freed_memory
 from blindside.core.precision import Precision, device_type, fastest_precision
+from blindside.core.spec import ModelSpec
 from blindside.datamodules import ImageDataModule
-from blindside.errors import InputError, first_line
+from blindside.datamodules.stage_data import describe_loader
+from blindside.errors import InputError, first_line, root_cause
+from blindside.evaluation.rows import same_inputs
 from blindside.lightning_modules import Evaluation, Training
-from blindside.reporting.results import read_inputs
+from blindside.models.image_size import natural_size
 from blindside.runner.cluster import slurm_plugins
-from blindside.runner.image_size import default_image_size
 from blindside.runner.imports import import_modules
 from blindside.runner.parsing import Parser, resolve_configs
+from blindside.runner.quiet import quiet_lightning
+from blindside.runner.several_attacks import list_attacks
+from blindside.runs.folder import RunDir
+from blindside.runs.reader import DamagedRun, read_results
+from blindside.runs.results import as_rows
+from blindside.training.checkpoint_io import AtomicCheckpointIO
+from blindside.training.inputs import require_made_from
 
 TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,
-    "inference_mode": False,  # attacks take gradients during `test`
-    "use_distributed_sampler": False,  # the datamodule shards, without counting an image twice
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
     "log_every_n_steps": 10,
 }
-# Warnings about choices that are made on purpose.
-EXPECTED = (
-    "args parameter is intended",
-    "does not have many workers",
-    "in eval mode at the start",
-    "exists and is not empty",
-    "smaller than the logging interval",
-    "instantiate_classes",  # Lightning's own call into jsonargparse
-    "only one JsonargparseDeprecationWarning",
-    "dataloader is not resumable",  # the datamodule resumes it
-    "Total length of `list`",  # no validation images
-    "`srun` command is available",
-    "LeafSpec",  # and into torch
-)
 
 
 class BlindsideCLI(LightningCLI):
@@ -75,7 +67,6 @@ class BlindsideCLI(LightningCLI):
         parser.add_argument(
             "--checkpoint_minutes", type=float, default=MINUTES, help="The longest time between two saves."
         )
-        parser.set_defaults({"data.image_size": None})
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         if isinstance(args, dict):
@@ -96,12 +87,11 @@ class BlindsideCLI(LightningCLI):
 
     def before_instantiate_classes(self) -> None:
         settings = self.config[str(self.subcommand)]
-        self.run_dir = Path(settings.run_dir).expanduser()
+        if trial := sweep_trial():
+            settings.run_dir = str(Path(settings.run_dir, trial))
+        self.run = RunDir(settings.run_dir)
         import_modules([settings["import"]] if isinstance(settings["import"], str) else settings["import"])
-        if (
-            settings.get("ckpt_path")
-            and Path(settings.ckpt_path).resolve() != (self.run_dir / "last.ckpt").resolve()
-        ):
+        if settings.get("ckpt_path") and Path(settings.ckpt_path).resolve() != self.run.checkpoint.resolve():
             raise InputError(
                 "a checkpoint only resumes its own run: repeat that run's command, without --ckpt_path"
             )
@@ -111,44 +101,45 @@ class BlindsideCLI(LightningCLI):
         unset = () if settings.trainer.precision else ("trainer.precision",)
         settings.trainer.precision = _precision(settings.trainer)
         if settings.data.image_size is None:
-            settings.data.image_size = default_image_size(settings.model)
+            settings.data.image_size = _natural_size(settings.model.as_dict())
         config = self._parser(self.subcommand).dump(settings, skip_unset=False)
-        self.folder = callbacks.RunFolder(self.run_dir, config, unset)
-        self.plugins = [callbacks.AtomicCheckpointIO(), *slurm_plugins(settings.trainer)]
+        self.folder = callbacks.RunFolder(self.run, config, unset, self._with_defaults)
+        self.plugins = [AtomicCheckpointIO(), *slurm_plugins(settings.trainer)]
         for logger in _as_list(settings.trainer.logger):
             if getattr(logger, "class_path", "").endswith(".WandbLogger"):
                 job = settings.model.get("class_path", "Evaluation").rpartition(".")[2]
-                for name, value in wandb_defaults(self.run_dir, job).items():
+                for name, value in wandb_defaults(self.run, job).items():
                     if logger.init_args.get(name) in (None, "."):
                         logger.init_args[name] = value
 
     def instantiate_classes(self) -> None:
         try:
             super().instantiate_classes()
-        except ValueError as error:  # jsonargparse buries a constructor's error under a dump of its arguments
-            cause: BaseException = error
-            while cause.__cause__ and not isinstance(cause, InputError):
-                cause = cause.__cause__
-            raise InputError(first_line(cause)) from error
+        except ValueError as error:
+            raise InputError(root_cause(error)) from error
+
+    def _with_defaults(self, config: Path) -> str:
+        parser = cast(Parser, self._parser(self.subcommand))
+        return parser.dump(parser.parse_settings({"config": [str(config)]}), skip_unset=False)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        given, run_dir, fit = self._get(self.config_init, "trainer"), self.run_dir, self.subcommand == "fit"
-        loggers: list[Any] = [CSVLogger(run_dir, "logs")] if fit else []
+        given, run, fit = self._get(self.config_init, "trainer"), self.run, self.subcommand == "fit"
+        loggers: list[Any] = [CSVLogger(run.path, "logs")] if fit else []
         loggers = [] if given.logger is False else loggers + _as_list(given.logger)
         self.mirrors = [
-            callbacks.WandbMirror(logger, run_dir, self.folder.config)
+            callbacks.WandbMirror(logger, run, self.folder.config)
             for logger in loggers
             if isinstance(logger, WandbLogger)
         ]
-        ours: list[Callback] = [self.folder, callbacks.Previews(run_dir), callbacks.RunCard(run_dir)]
+        ours: list[Callback] = [self.folder, callbacks.Previews(run), callbacks.RunCard(run)]
         if fit:
-            ours += [callbacks.FeatureSnapshots(run_dir), callbacks.ExportWeights(run_dir), *self.mirrors]
+            ours += [callbacks.FeatureSnapshots(run), callbacks.ExportWeights(run), *self.mirrors]
         else:
-            ours += [callbacks.WriteResults(run_dir), *self.mirrors]
+            ours += [callbacks.WholeSplit(), callbacks.WriteResults(run), *self.mirrors]
         theirs = _as_list(given.callbacks)
         if given.enable_checkpointing is not False:
             checkpoint = callbacks.LastCheckpoint if fit else callbacks.ScoreCheckpoint
-            ours.append(checkpoint(run_dir, self.checkpoint_minutes))
+            ours.append(checkpoint(run, self.checkpoint_minutes))
         if given.enable_progress_bar is not False and not any(isinstance(one, ProgressBar) for one in theirs):
             # Rich's shows nothing in a job's log until the end, and a line for every step would flood it.
             ours.append(TQDMProgressBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
@@ -157,35 +148,41 @@ class BlindsideCLI(LightningCLI):
             logger=loggers or False,
             plugins=_merged(_as_list(given.plugins), self.plugins),
             benchmark=fit and not given.deterministic if given.benchmark is None else given.benchmark,
-            default_root_dir=given.default_root_dir or run_dir,
+            default_root_dir=given.default_root_dir or run.path,
         )
 
     def fit(self, ckpt_path: str | None, **kwargs: Any) -> None:
-        last, weights = self.run_dir / "last.ckpt", self.run_dir / "weights.safetensors"
-        if weights.is_file():
-            self._attach()
-            self.model.confirm_finished(weights)
-            print(f"{self.run_dir} is already finished")
+        if self.run.weights.is_file():
+            self.model.get_ready(describe_loader(self.datamodule.train_dataloader))
+            require_made_from(self.run.weights, self.model.provenance)
+            print(f"{self.run} is already finished")
             return
-        with callbacks.finishing(self.mirrors):
-            self.trainer.fit(ckpt_path=last if last.is_file() else None, weights_only=True, **kwargs)
+        with self._holding_folder(), callbacks.finishing(self.mirrors):
+            last = self.run.checkpoint if self.run.checkpoint.is_file() else None
+            self.trainer.fit(ckpt_path=last, weights_only=True, **kwargs)
 
     def test(self, **kwargs: Any) -> None:
-        if (self.run_dir / "results.csv").is_file():
-            self._attach()
-            self.model.setup("test")
-            if not read_inputs(self.run_dir) <= self.model.inputs:
+        if (results := self._finished_results()) is not None:
+            self.model.get_ready(describe_loader(self.datamodule.test_dataloader))
+            if not same_inputs(as_rows(results), self.model.inputs):
                 raise InputError(
-                    f"{self.run_dir} holds results of other weights or images: choose a new --run_dir"
+                    f"{self.run} holds results of other weights or images, or of an attack file that has "
+                    "changed: start this test in another folder"
                 )
-            print(f"{self.run_dir} is already finished: see {self.run_dir / 'results.csv'}")
+            print(f"{self.run} is already finished: see {self.run.results}")
             return
-        with callbacks.finishing(self.mirrors):
+        with self._holding_folder(), callbacks.finishing(self.mirrors):
             self.trainer.test(verbose=False, **kwargs)
 
-    def _attach(self) -> None:
-        """Let the module load its inputs with no loop started, no process launched and no image checked."""
-        self.model.trainer, self.trainer.datamodule = self.trainer, self.datamodule  # type: ignore[attr-defined]
+    def _finished_results(self) -> pd.DataFrame | None:
+        try:
+            return read_results(self.run.path) if self.run.results.is_file() else None
+        except DamagedRun:
+            print(f"The results in {self.run} are damaged, so they are scored again")
+            return None
+
+    def _holding_folder(self) -> AbstractContextManager[None]:
+        return self.run.locked() if self.trainer.is_global_zero else nullcontext()
 
 
 class _ParsersOnly(BlindsideCLI):
@@ -208,7 +205,7 @@ def command_parsers() -> dict[str, Parser]:
 
 def run(argv: list[str], *observers: Callback) -> None:
     """Run the command line `fit ...` or `test ...`."""
-    _launch(argv[0], resolve_configs(argv), list(observers))
+    _launch(argv[0], list_attacks(resolve_configs(argv)), list(observers))
 
 
 def run_config(command: str, config: dict[str, Any], *observers: Callback) -> None:
@@ -243,16 +240,22 @@ def running() -> Iterator[None]:
     """The process's set-up for a Trainer, and Lightning's failures as ours."""
     import_modules([])
     reuse_freed_memory()
-    for name in ("pytorch.utilities.rank_zero", "fabric.utilities.seed", "fabric.utilities.distributed"):
-        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)  # device lists and advertisements
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", f"(?s).*({'|'.join(EXPECTED)})")
+        with quiet_lightning():
             yield
     except SIGTERMException:
         raise SystemExit(143) from None  # Lightning would exit with 0, and a scheduler would see success
     except MisconfigurationException as error:
         raise InputError(first_line(error)) from error
+
+
+def _natural_size(model: dict[str, Any]) -> int:
+    settings = model.get("init_args") or model
+    listed = [one for one in settings.get("attacks") or [] if isinstance(one, str)]
+    generators = [
+        one for one in (settings.get("generator"), *listed) if ModelSpec(str(one)).kind == "safetensors"
+    ]
+    return natural_size(generators, settings.get("surrogate"), settings.get("victims"))
 
 
 def _merged(theirs: list[Any], ours: list[Any]) -> list[Any]:

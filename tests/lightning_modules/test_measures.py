@@ -5,7 +5,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from blindside.core.memory import reuse_freed_memory
-from blindside.lightning_modules import measures
+from blindside.evaluation import measures
 from tests import toys
 
 
@@ -28,7 +28,8 @@ def test_cost_and_visibility_on_a_worked_example():
     adversarial = clean + torch.tensor([1, 7]).view(2, 1, 1, 1) / 255
     with measures.measuring(model, torch.device("cpu")) as cost:
         model(clean.repeat(3, 1, 1, 1))
-    summary = measures.summarise(measures.per_image(cost, clean, adversarial).numpy())
+    measured = measures.per_image(cost, clean, adversarial)
+    summary = measures.summarise({name: measured[name].numpy() for name in measures.MEASURES})
 
     assert (summary["surrogate_passes"], summary["linf"]) == (3, 7)
     assert summary["l2"] == pytest.approx(4 / 255 * 48**0.5)

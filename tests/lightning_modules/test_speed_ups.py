@@ -7,10 +7,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from blindside.lightning_modules.backward import settled
-from blindside.lightning_modules.training import _prefer_fused
 from blindside.models.generators import UNet
 from blindside.models.speedups import speed_up
+from blindside.training.backward import settled
+from blindside.training.schedule import prefer_fused
 from tests import toys
 
 
@@ -43,7 +43,7 @@ def test_fused_adam_steps_like_the_plain_one_on_channels_last_weights():
     networks = [speed_up(UNet(4, 1))]
     networks.append(copy.deepcopy(networks[0]))
     optimizers = [torch.optim.AdamW(network.parameters(), eps=1e-3) for network in networks]
-    _prefer_fused(optimizers[0])
+    prefer_fused(optimizers[0])
     assert [one.param_groups[0]["fused"] for one in optimizers] == [True, None]
     for network, optimizer in [*zip(networks, optimizers, strict=True)] * 2:
         optimizer.zero_grad()

@@ -3,16 +3,17 @@ import sys
 
 import pytest
 import torch
+from lightning import Callback
 from safetensors.torch import load_file
 
-from blindside.lightning_modules.health import collapse
 from blindside.lightning_modules.masked import patch_mask
-from blindside.lightning_modules.views import make_view
 from blindside.models import Generator, load_classifier, load_generator
 from blindside.models.generators import Targets
 from blindside.models.provenance import hash_weights
 from blindside.objectives import CrossEntropy
 from blindside.runner.lightning_cli import run
+from blindside.training.health import collapse
+from blindside.training.views import make_view
 from tests import toys
 from tests.toys import fit, read_csv
 
@@ -39,11 +40,19 @@ class NotesItsTargets(CrossEntropy):
         return super().bind(model, clean, goal)
 
 
+class KeepsModule(Callback):
+    def on_fit_start(self, trainer, pl_module):
+        self.module = pl_module
+
+
 def trained(recipe, root, run_dir, options):
     """The LightningModule after a `fit`."""
-    return run(
-        toys.arguments("fit", f"recipes/{recipe}", root, run_dir, {"trainer.max_epochs": 1} | options)
-    ).model
+    watcher = KeepsModule()
+    run(
+        toys.arguments("fit", f"recipes/{recipe}", root, run_dir, {"trainer.max_epochs": 1} | options),
+        watcher,
+    )
+    return watcher.module
 
 
 def logged(weights, column):
@@ -72,7 +81,7 @@ def test_the_schedule_is_two_cosine_cycles_stepped_by_epoch(images, tmp_path):
 
 def test_adversarial_training_uses_images_that_raise_the_loss(images, tmp_path):
     module = trained("victim", images, tmp_path, TINY_VICTIM | {"model.pgd_steps": 3, "model.eps": "8/255"})
-    clean, labels, _ = batch = next(iter(module.data.train_dataloader()))
+    clean, labels, _ = batch = next(iter(module.data.make_loader()))
     assert (module.perturb(clean, labels) - clean).abs().max().item() == pytest.approx(8 / 255)
     adversarial, module.pgd_steps = module.loss(batch), 0
     assert adversarial > module.loss(batch) + 0.05
@@ -119,8 +128,8 @@ def test_masked_fine_tuning_continues_the_generator_on_one_target(images, cgnc, 
     assert torch.equal(after.embeddings, before.embeddings[1:2])
     assert 0 < (after.decoder.out.weight - before.decoder.out.weight).abs().max() < 0.01
     assert after.provenance.surrogates == before.provenance.surrogates
-    batch = next(iter(module.data.train_dataloader()))
-    goal = module.goal(batch, batch.indices)
+    batch = next(iter(module.data.make_loader()))
+    goal = module.goal(batch, batch.indices, module.data)
     assert (module.perturbation(batch.images, goal) == 0).float().mean() == 12 / 64
     assert (after(batch.images, goal.labels) == 0).sum() == 0
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,15 +12,29 @@ from torch import Tensor
 from blindside.core.pixels import to_bytes
 from blindside.datamodules import Batch
 
-Entry = tuple[NDArray[Any], NDArray[Any]]  # images' indices, and their values
+
+class Entry(NamedTuple):
+    """Images' positions in their split, and a value for each."""
+
+    positions: NDArray[Any]
+    values: NDArray[Any]
 
 
 class Ledger:
+    """Values under a key and an image's position, so that an image which DDP repeats counts once."""
+
     def __init__(self) -> None:
         self._entries: dict[Hashable, list[Entry]] = defaultdict(list)
 
+    def is_empty(self) -> bool:
+        return not self._entries
+
+    def count(self, key: Hashable) -> int:
+        """How many values this process has under `key`."""
+        return sum(len(entry.positions) for entry in self._entries.get(key, ()))
+
     def add(self, key: Hashable, indices: Tensor, values: Tensor) -> None:
-        self._entries[key].append((indices.cpu().numpy().copy(), values.detach().cpu().numpy().copy()))
+        self._entries[key].append(Entry(indices.cpu().numpy().copy(), values.detach().cpu().numpy().copy()))
 
     def add_examples(self, key: Hashable, batch: Batch, adversarial: Tensor, shown: Tensor) -> None:
         """Keep the clean and adversarial pixels of this batch's share of the `shown` indices."""
@@ -39,7 +53,7 @@ class Ledger:
             entries = [entry for ledger in ledgers for entry in ledger[key]]
             indices, values = map(np.concatenate, zip(*entries, strict=True))
             distinct, first = np.unique(indices, return_index=True)
-            gathered[key] = distinct, values[first]
+            gathered[key] = Entry(distinct, values[first])
         return gathered
 
     def collect(self) -> dict[Any, NDArray[Any]]:
@@ -47,8 +61,3 @@ class Ledger:
         collected = {key: values for key, (_, values) in self.gather().items()}
         self._entries.clear()
         return collected
-
-
-def spread(total: int, count: int = 8) -> Tensor:
-    """Up to `count` indices, evenly spaced over `total`."""
-    return torch.linspace(0, total - 1, count).round().long().unique()

@@ -1,7 +1,8 @@
-"""A learning rate that follows a budget of steps or of time, for runs that count no epochs."""
+"""Tuning the optimiser: its fastest form, and a rate that follows a budget of steps or of time."""
 
 import math
 
+import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import Timer
 from torch.optim import Optimizer
@@ -20,8 +21,8 @@ class BudgetCosine:
         self.timer = next((one for one in trainer.callbacks if isinstance(one, Timer)), None)  # type: ignore[attr-defined]
         if self.timer is None and trainer.max_steps < 1:
             raise InputError(
-                "a cosine schedule needs --trainer.max_epochs, max_steps or max_time; "
-                "or set --model.cosine_cycles 0"
+                "a cosine schedule needs `trainer.max_epochs`, max_steps or max_time; "
+                "or set `model.cosine_cycles 0`"
             )
 
     def update(self) -> None:
@@ -33,3 +34,13 @@ class BudgetCosine:
         factor = min(spent / WARM_UP, 1) * (1 + math.cos(math.pi * (min(spent, 0.999) * self.cycles % 1))) / 2
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
+
+
+def prefer_fused(optimizer: Optimizer) -> None:
+    """Update each weight in one pass over memory, unless the recipe has chosen an implementation."""
+    if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW):
+        return
+    for group in optimizer.param_groups:
+        chosen = group["fused"] is not None or group["foreach"] is not None or group["differentiable"]
+        if not chosen and all(one.dtype == torch.float32 and not one.is_mps for one in group["params"]):
+            group["fused"] = True

@@ -1,10 +1,10 @@
 """What an attack costs, and how visible it is."""
 
+import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from blindside.core import memory
+from blindside.core.pixels import to_bytes
 from blindside.core.precision import float32
 from blindside.models import Classifier
+from blindside.runs.results import Row
+
+MEASURES = ("seconds", "passes", "peak_mb", "linf", "l2", "squared_error", "ssim")
 
 
 @dataclass
@@ -51,25 +55,38 @@ def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Co
     cost.seconds = time.perf_counter() - start
 
 
-def per_image(cost: Cost, clean: Tensor, adversarial: Tensor) -> Tensor:
-    """A row for each image, in the order that `summarise` reads."""
-    change = ((adversarial - clean) * 255).round().flatten(1)
-    shares = change.new_tensor([cost.seconds / len(clean), cost.passes / len(clean), cost.peak_bytes / 2**20])
-    seen = [change.abs().amax(1), change.norm(dim=1) / 255, change.square().mean(1), ssim(clean, adversarial)]
-    return torch.cat([shares.expand(len(clean), 3), torch.stack(seen, 1)], 1)
-
-
-def summarise(rows: NDArray[np.float32]) -> dict[str, Any]:
-    seconds, passes, peak, linf, l2, squared_error, similarity = rows.astype(float).T
+def per_image(cost: Cost, clean: Tensor, adversarial: Tensor) -> dict[str, Tensor]:
+    """Each of the `MEASURES`, for each image of a batch."""
+    change, count = ((adversarial - clean) * 255).round().flatten(1), len(clean)
     return {
-        "seconds": float(seconds.sum()),
-        "surrogate_passes": float(passes.mean()),
-        "peak_memory_mb": round(peak.max()) or None,
-        "linf": int(linf.max()),
-        "l2": float(l2.mean()),
-        "psnr": float(10 * np.log10(255**2 / squared_error.mean())) if squared_error.any() else None,
-        "ssim": float(similarity.mean()),
+        "seconds": torch.full((count,), cost.seconds / count),
+        "passes": torch.full((count,), cost.passes / count),
+        "peak_mb": torch.full((count,), cost.peak_bytes / 2**20),
+        "linf": change.abs().amax(1),
+        "l2": change.norm(dim=1) / 255,
+        "squared_error": change.square().mean(1),
+        "ssim": ssim(clean, adversarial),
     }
+
+
+def summarise(measured: Mapping[str, NDArray[np.float32]]) -> Row:
+    """A row's columns, from the `MEASURES` of all its images."""
+    error = measured["squared_error"].mean(dtype=float)
+    return Row(
+        seconds=float(measured["seconds"].sum(dtype=float)),
+        surrogate_passes=float(measured["passes"].mean(dtype=float)),
+        peak_memory_mb=round(float(measured["peak_mb"].max())) or None,
+        linf=int(measured["linf"].max()),
+        l2=float(measured["l2"].mean(dtype=float)),
+        psnr=float(10 * np.log10(255**2 / error)) if error else None,
+        ssim=float(measured["ssim"].mean(dtype=float)),
+    )
+
+
+def digests(images: Tensor) -> Tensor:
+    """64 bits for each image that tell its 8-bit pixels from any other's."""
+    hashed = (hashlib.sha256(image.tobytes()).digest() for image in to_bytes(images).cpu().numpy())
+    return torch.tensor([int.from_bytes(digest[:8], signed=True) for digest in hashed])
 
 
 def ssim(first: Tensor, second: Tensor) -> Tensor:

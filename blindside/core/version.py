@@ -1,0 +1,3 @@
+"""The version of Blindside."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,205 @@
+"""The attacking side of a test: what crafts the images, on which model, towards which classes, for whom."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindside.attacks import Attack, GeneratorAttack, Noise, Task
+from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
+from blindside.core.classes import find_class, name_key, numbered_apart
+from blindside.core.seeds import seed_for
+from blindside.datamodules import Batch, StageData
+from blindside.errors import InputError
+from blindside.evaluation.settings import settings_of
+from blindside.evaluation.setups import AttackSetup
+from blindside.models import Classifier, Generator, ModelSource, load_classifier
+from blindside.models.generators.targets import choose_targets
+from blindside.models.probe import probe
+from blindside.models.provenance import Parent, Provenance, hash_weights
+from blindside.models.surrogates import Encoder
+from blindside.models.weights import own_generator
+from blindside.objectives import Goal
+
+
+@dataclass
+class Attacker:
+    """An attack, ready to run.
+
+    Attributes:
+        victims: The models that its images are scored on.
+        targets: Indices into the test's classes; None stands for the untargeted attack.
+        surrogate: The model that it crafts on, if it needs one.
+        labels: What it, or its generator's training, pushes away from.
+        known: Every model that it had access to.
+        origins: The provenance of what was fitted for it.
+        generator: Its generator's file and hash, if it has one.
+        settings: The `attack_settings` column.
+        name: Its method or attack, numbered if another attack of the test has the same.
+    """
+
+    attack: Attack
+    victims: list[Classifier]
+    targets: Sequence[int | None] = (None,)
+    surrogate: Classifier | None = None
+    labels: Labels | None = None
+    known: list[Parent] = field(default_factory=list)
+    origins: list[Provenance] = field(default_factory=list)
+    generator: Parent | None = None
+    method: str | None = None
+    settings: str = "{}"
+    name: str = "noise"
+
+    @property
+    def is_noise(self) -> bool:
+        """Noise ignores its target, so it is crafted once and counted for each."""
+        return type(self.attack) is Noise
+
+    @property
+    def fitted_images(self) -> NDArray[np.uint64] | None:
+        """None if Blindside fitted nothing for this attack, so that its training data is unknown."""
+        fitted = [origin.images for origin in self.origins if origin.split]
+        return np.unique(np.concatenate(fitted)) if fitted else None
+
+    def knows(self, victim: Classifier) -> bool:
+        return any(parent.hash == victim.hash for parent in self.known)
+
+    def task(self, batch: Batch, eps: float, target: int | None, seed: int) -> Task:
+        goal = None
+        if target is not None:
+            goal = Goal(batch.labels.new_full(batch.labels.shape, target), targeted=True)
+        elif self.surrogate and self.labels:
+            goal = untargeted_goal(self.labels, self.surrogate, batch.images, batch.labels)
+        return Task(eps, self.surrogate, goal, [seed_for(seed, index) for index in batch.indices.tolist()])
+
+
+class Lineup:
+    """The attackers of a test, with one noise control for all of them.
+
+    Attributes:
+        classes: What labels, targets and predictions index: the data's classes, then any other target.
+    """
+
+    def __init__(
+        self,
+        setups: Sequence[AttackSetup],
+        surrogate: Classifier | None,
+        victims: list[Classifier],
+        data: StageData,
+    ) -> None:
+        """`surrogate` is for the setups that have none of their own. Their attacks are no longer names."""
+        self.data, self.victims, self.classes = data, victims, data.classes
+        self.attackers: list[Attacker] = []
+        is_used = any(
+            isinstance(one.attack, Attack) and one.attack.needs_surrogate and one.surrogate is None
+            for one in setups
+        )
+        names = numbered_apart([one.method or getattr(one.attack, "name", "generator") for one in setups])
+        for setup, name in zip(setups, names, strict=True):
+            own = None if setup.surrogate is None else load_surrogate(setup.surrogate, data)
+            attack = setup.attack.generator if isinstance(setup.attack, GeneratorAttack) else setup.attack
+            if not isinstance(attack, Attack):
+                # A surrogate that no attack crafts on is there to say what the generator trained against.
+                attackers = [self._generator(setup, attack, own or (None if is_used else surrogate))]
+            elif attack.white_box and not (own or surrogate):
+                if setup.labels == "published":
+                    raise InputError(f"labels: published needs a surrogate, and {attack.name} has none here")
+                attackers = [self._attacker(setup, attack, victim, [victim]) for victim in victims]
+            else:
+                attackers = [self._attacker(setup, attack, own or surrogate, victims)]
+            self.attackers += [replace(one, name=name, method=setup.method) for one in attackers]
+        self._add_control()
+
+    def _attacker(
+        self, setup: AttackSetup, attack: Attack, surrogate: Classifier | None, victims: list[Classifier]
+    ) -> Attacker:
+        members, size = surrogate.members if surrogate else [], self.data.image_size
+        attacker = Attacker(attack, victims, known=[one.as_parent for one in members])
+        if not attacker.is_noise:
+            attacker.settings = settings_of(attack, "attack")
+        if setup.targets is not None:
+            self.classes = self.classes or first_named([*members, *self.victims]).output_names(size)
+            attacker.targets = choose_targets(self.data.classes or self.classes, setup.targets)
+        if not attack.needs_surrogate:
+            return attacker
+
+        surrogate = require_suitable(attack, surrogate)
+        attack.check(surrogate, targeted=setup.targets is not None)
+        attacker.surrogate, attacker.origins = surrogate, [member.provenance for member in members]
+        if setup.targets is not None:
+            surrogate.align(self.data.classes or self.classes, size)
+        elif attack.uses_labels:
+            attacker.labels = settle_labels(setup.labels or "dataset", surrogate, self.data.classes, size)
+        else:
+            attacker.labels = "predicted"
+        return attacker
+
+    def _generator(self, setup: AttackSetup, source: str | Generator, named: Classifier | None) -> Attacker:
+        """`named` is the model that it trained against, which a converted generator's card cannot say."""
+        generator, name = own_generator(source)
+        origin, own = generator.provenance, generator.targets
+        claimed = [member.as_parent for member in named.members] if named else []
+        if origin.surrogates and {one.hash for one in claimed} - {one.hash for one in origin.surrogates}:
+            raise InputError(
+                f"{name} was trained against {origin.surrogates[0].spec}, not against {claimed[0].spec}"
+            )
+        targets: list[int | None] = [None]
+        if own:
+            indices = own.indices if setup.targets is None else choose_targets(own.classes, setup.targets)
+            names = [own.classes[own.find(f"index:{index}")] for index in indices]
+            self.classes = self.classes or own.classes
+            present = set(map(name_key, self.classes))
+            self.classes += tuple(target for target in names if name_key(target) not in present)
+            targets = [find_class(self.classes, f"name:{target}") for target in names]
+        elif setup.targets is not None:
+            raise InputError(f"{name} is untargeted, so it cannot take `model.targets`")
+        return Attacker(
+            GeneratorAttack(generator, self.classes),
+            self.victims,
+            targets,
+            labels=cast(Labels | None, origin.labels),
+            known=origin.surrogates or claimed,
+            origins=[origin],
+            generator=Parent(name, hash_weights(generator.state_dict())),
+        )
+
+    def _add_control(self) -> None:
+        """Its rows mirror the attacks': every target, and the protocol and white-box cells they share."""
+        others = [one for one in self.attackers if not one.is_noise]
+        if not others:
+            return
+        asked = [number for number, one in enumerate(self.attackers) if one.is_noise]
+        targets = list(dict.fromkeys(target for one in self.attackers for target in one.targets))
+        control = Attacker(Noise(), self.victims, targets)
+        first = others[0]
+        if not any(one.surrogate in self.victims for one in others):  # or the run has no one surrogate
+            control.known = [model for model in first.known if all(model in one.known for one in others)]
+            if all(one.known == first.known and one.origins == first.origins for one in others):
+                control.origins = first.origins
+        others.insert(asked[0] if asked else len(others), control)
+        self.attackers = others
+
+
+def first_named(models: Sequence[Classifier]) -> Classifier:
+    """The first model that carries class names or, if none does, the first."""
+    return next((model for model in models if model.classes), models[0])
+
+
+def load_surrogate(source: ModelSource | list[ModelSource], data: StageData) -> Classifier:
+    surrogate = load_classifier(source, data.classes, fold=True)
+    probe(surrogate, data.image_size)
+    return surrogate
+
+
+def require_suitable(attack: Attack, surrogate: Classifier | None) -> Classifier:
+    """The surrogate, once it is known that this attack can craft on it."""
+    if surrogate is None:
+        raise InputError(f"attack {attack.name} needs a model to craft on: add `model.surrogate` SPEC")
+    for member in surrogate.members:
+        if attack.uses_labels and isinstance(member.network, Encoder):
+            raise InputError(
+                f"attack {attack.name} needs classes, and {member.spec} has none: use attacks/ags"
+            )
+    return surrogate

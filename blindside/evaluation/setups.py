@@ -1,0 +1,79 @@
+"""The attacks that a test was asked for, as one list."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from blindside.attacks import Attack
+from blindside.attacks.labels import Labels
+from blindside.attacks.presets import resolve_attack
+from blindside.errors import InputError
+from blindside.models import Generator, ModelSource
+from blindside.models.generators.targets import TargetChoice
+
+
+@dataclass(frozen=True)
+class AttackSetup:
+    """One attack of a test, with the settings in which it differs from the others.
+
+    Args:
+        attack: A packaged name, a YAML file, a generator's weight file, or the attack or generator itself.
+        surrogate: The model that it crafts on, or a list for an ensemble.
+        targets: The classes that it aims at in turn.
+        labels: What it pushes away from, if it is untargeted.
+        method: Its name in reports.
+    """
+
+    attack: str | Attack | Generator
+    surrogate: ModelSource | list[ModelSource] | None = None
+    targets: TargetChoice | None = None
+    labels: Labels | None = None
+    method: str | None = None
+
+
+def gather_setups(
+    attack: Attack | None,
+    attacks: Sequence[str | Attack | AttackSetup],
+    generator: str | None,
+    targets: TargetChoice | None,
+    labels: Labels,
+    method: str | None,
+) -> list[AttackSetup]:
+    """From `Evaluation`'s arguments. In the result, an attack that is still text is a generator's file."""
+    listed: list[Any] = [attacks] if isinstance(attacks, str) else list(attacks)
+    if attack is not None:
+        listed.insert(0, attack)
+    if len(listed) != len(
+        {os.fspath(one) if isinstance(one, str | os.PathLike) else id(one) for one in listed}
+    ):
+        raise InputError("`model.attacks` lists one attack twice")
+    setups = []
+    for entry in listed or ["generator"]:
+        setup = entry if isinstance(entry, AttackSetup) else AttackSetup(entry)
+        setups.append(
+            replace(
+                setup,
+                attack=resolve_attack(setup.attack, generator),
+                targets=targets if setup.targets is None else setup.targets,
+                labels=setup.labels or labels,
+                method=setup.method or method,
+            )
+        )
+    if generator is not None and not any(one.attack == os.fspath(generator) for one in setups):
+        name = getattr(setups[0].attack, "name", "generator")
+        raise InputError(f"attack {name} does not use `model.generator`: add the attack `generator` for that")
+    if labels != "dataset" and not any(map(_takes_labels, setups)):
+        raise InputError(
+            f"labels: {labels} only affects an untargeted attack that takes labels from a surrogate"
+        )
+    if method is not None and len(setups) > 1:
+        raise InputError(f"`model.method` names one attack, and this test has {len(setups)}")
+    return setups
+
+
+def _takes_labels(setup: AttackSetup) -> bool:
+    attack = setup.attack
+    return (
+        isinstance(attack, Attack) and attack.needs_surrogate and attack.uses_labels and setup.targets is None
+    )
