@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from tests.reporting.folders import hitting, record, study, write_audit, write_run, wrong
+from blindside.reporting.sections import gallery
+from tests.reporting.folders import hitting, record, study, write_audit, write_older_run, write_run, wrong
 
 
 def pooled(tmp_path, first, second, attack="dim"):
@@ -82,3 +83,102 @@ def test_an_audit_and_its_stages_give_each_attack_once_in_order_of_strength(tmp_
     assert [(cell.attack, len(cell.rows)) for cell in images.goals()["untargeted"]] == [
         (name, 1) for name in ("noise", "dim on CLIP", "dim on ResNet", "mfclip", "worst-case", "pgd")
     ]
+
+
+def counted(folder):
+    """The number of rows in each result, for each set of images."""
+    return {one.name: [len(result.rows) for result in one.results] for one in study(folder).image_sets}
+
+
+def test_two_copies_of_a_dataset_with_other_pixels_are_told_apart(tmp_path):
+    for name in "ab":
+        write_run(tmp_path / name, [record("dim", wrong(10), images_hash=name * 16)])
+    assert counted(tmp_path) == {"pets/test (pixels aaaaaaaa)": [1], "pets/test (pixels bbbbbbbb)": [1]}
+
+
+def test_namesakes_in_one_run_keep_their_own_rows_and_pictures(tmp_path):
+    rows = [record("dim", wrong(steps), attack_settings=f'{{"steps": "{steps}"}}') for steps in (10, 30)]
+    found = study(write_run(tmp_path, [*rows, record("noise", wrong(5))]))
+    (images,) = found.image_sets
+    assert [(result.attack, result.success) for result in images.results] == [
+        *(("noise", 2.5), ("dim (steps 10)", 15), ("dim (steps 30)", 65))
+    ]
+    (shown,) = gallery.section(found, images).galleries
+    assert (shown.title, len(shown.examples[0].predictions)) == ("dim (steps 10) at 16/255", 1)
+
+
+def test_defences_of_one_name_and_other_settings_are_told_apart(tmp_path):
+    for bits in "34":
+        row = record("dim", wrong(10), defense="squeeze", defense_settings=f'{{"bits": "{bits}"}}')
+        write_run(tmp_path / bits, [row])
+    (images,) = study(tmp_path).image_sets
+    assert {result.defense for result in images.results} == {"squeeze (bits 3)", "squeeze (bits 4)"}
+
+
+STEPS = {"attack": {"class_path": "blindside.attacks.Iterative", "init_args": {"steps": 10, "chunk": 4}}}
+RECORDED = {"attack_settings": '{"attack": "Iterative", "steps": "10"}'}
+
+
+@pytest.mark.parametrize(
+    ("changes", "pixels", "expected"),
+    [
+        ({}, 0, {"pets/test": [2]}),
+        ({"clean": wrong(5)}, 0, {"pets/test (pixels as in a)": [1], "pets/test (pixels as in b)": [1]}),
+        ({}, 1, {"pets/test (pixels as in a)": [1], "pets/test (pixels as in b)": [1]}),
+        ({"victim": "timm:other", "clean": wrong(5)}, 0, {"pets/test": [1, 1]}),
+    ],
+    ids=["same", "other-predictions", "other-gallery", "other-victim"],
+)
+def test_older_runs_stay_apart_if_they_show_other_pixels(tmp_path, changes, pixels, expected):
+    write_older_run(tmp_path / "a", [record("dim", wrong(10))], STEPS)
+    write_older_run(tmp_path / "b", [record("dim", wrong(20), seed=1, **changes)], STEPS, pixels)
+    assert counted(tmp_path) == expected
+
+
+def test_an_older_victim_with_another_size_says_nothing_of_the_pixels(tmp_path):
+    write_older_run(tmp_path / "a", [record("dim", wrong(10))])
+    write_older_run(
+        tmp_path / "b",
+        [record("dim", wrong(20), clean=wrong(9))],
+        {"victims": [{"spec": "timm:net", "size": 4}]},
+    )
+    (images,) = study(tmp_path).image_sets
+    assert images.victims == ["net (input size none)", "net (input size 4x4)"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "pixels", "expected"),
+    [
+        ({}, 0, [[2]]),
+        ({"clean": wrong(5)}, 0, [[1], [1]]),
+        ({}, 1, [[1], [1]]),
+        ({"victim": "timm:other"}, 0, [[1], [1]]),
+        ({"attack_settings": '{"attack": "Iterative", "steps": "10", "smoothing": "Gaussian"}'}, 0, [[1, 1]]),
+    ],
+    ids=["same", "other-predictions", "other-gallery", "no-evidence", "other-attack"],
+)
+def test_an_older_run_joins_a_newer_one_only_on_evidence(tmp_path, changes, pixels, expected):
+    write_older_run(tmp_path / "a", [record("dim", wrong(10))], STEPS)
+    write_run(tmp_path / "b", [record("dim", wrong(20), seed=1, **RECORDED | changes)], pixels=pixels)
+    assert list(counted(tmp_path).values()) == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "expected"),
+    [
+        ("images_hash", ["x", "y"], [[2], [1], [1]]),
+        ("victim_settings", ['{"class list": "x"}', '{"class list": "y"}'], [[2, 1, 1]]),
+    ],
+)
+def test_older_runs_that_fit_two_newer_ones_join_neither(tmp_path, column, values, expected):
+    for seed, value in enumerate(values):
+        write_older_run(tmp_path / f"a{seed}", [record("dim", wrong(10), seed=seed)], STEPS)
+        write_run(tmp_path / f"b{seed}", [record("dim", wrong(20), seed=2, **RECORDED | {column: value})])
+    assert list(counted(tmp_path).values()) == expected
+
+
+def test_an_older_joined_folder_takes_the_identity_of_the_runs_that_it_copies(tmp_path):
+    rows = [record("dim", wrong(10)), record("noise", wrong(5))]
+    (write_older_run(tmp_path, rows) / "config.yaml").unlink()
+    write_older_run(tmp_path / "test", rows, STEPS | {"victims": [{"spec": "timm:net", "size": 4}]})
+    assert counted(tmp_path) == {"pets/test": [1, 1]}

@@ -3,12 +3,14 @@
 import base64
 import io
 import json
+import re
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from blindside.reporting.sections import attacks, classes, comparison, cost, gallery
+from blindside.reporting.content import decimal
+from blindside.reporting.sections import attacks, classes, comparison, cost, gallery, pairs
 from tests.reporting.folders import digest, hitting, record, study, write_audit, write_run, wrong
 
 
@@ -130,3 +132,32 @@ def test_a_grids_table_sets_measured_beside_quoted(tmp_path, chart):
     assert [value.quoted for value in section.tables[0].rows[0][1:]] == [*[12.5] * 4, 7]
     assert "not measured here" in section.tables[0].notes[0]
     assert len(section.figures) == bool(chart)
+
+
+@pytest.mark.parametrize(
+    ("fooled", "drawn", "caption"),
+    [
+        ([0, 37, 38, 39], ["c37 (1)", "c38 (1)", "c39 (1)", "c0 (2)"], "The 4 most affected of 22 classes"),
+        (range(20), [f"c{first} (2)" for first in range(0, 20, 2)], "classes, by accuracy drop. The number"),
+        (range(24), [f"c{first} (2)" for first in range(0, 20, 2)], "The last ties with 2 more."),
+        ([], [f"c{first} (2)" for first in range(0, 20, 2)], "No class has any accuracy drop."),
+    ],
+)
+def test_the_chart_of_classes_draws_what_its_caption_says(tmp_path, fooled, drawn, caption):
+    positions = np.arange(40)
+    labels = np.where(positions < 36, positions // 2 * 2, positions)  # the last four are alone in a class
+    answers = np.where(np.isin(positions, fooled), 1, labels)
+    row = record("dim", answers, clean=labels, true_labels=labels, class_names=[f"c{n}" for n in positions])
+    (figure,) = classes.section(loaded(tmp_path, row)[1]).figures
+    assert re.findall(r">(c\d+ \(\d\))<", figure.svg) == drawn
+    assert caption in figure.caption
+
+
+def test_a_tie_is_rounded_alike_in_the_table_and_in_the_pairs(tmp_path):
+    rows = [record("su", hitting(aim, hits), target=aim) for aim, hits in ((0, 12), (1, 13))]
+    rows += [record("logit", hitting(aim, 0), target=aim) for aim in (0, 1)]
+    found, images = loaded(tmp_path, *rows)
+    (picker,) = pairs.section(pairs.compare(images)).pairs
+    assert figures(attacks.by_victim(found, images).tables[0])["su"] == ["31.2"]
+    assert picker["pairs"]["0,1"][3:6] == ["0.0", "31.2", "−31.2"]
+    assert {decimal(31.25 + error) for error in (-1e-12, 0, 1e-12)} == {"31.2"}
