@@ -16,14 +16,14 @@ from blindside.audit.checkup import _misordered, _traded
 from blindside.audit.surrogates import fetch
 from blindside.audit.victim import read_classes
 from blindside.audit.white_box import WhiteBox
-from blindside.audit.worst_case import SHARED, worst_cases
+from blindside.audit.worst_case import worst_cases
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
 from blindside.models import Classifier, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.objectives import Goal
-from blindside.records import Record
 from blindside.reporting.intervals import meets
+from blindside.runs.results import Row
 from tests import toys
 
 TINT = "tests.toys.Tint"
@@ -183,13 +183,21 @@ def test_the_worst_case_is_each_images_worst_black_box_outcome(seed):
     labels, clean, *attacked = np.random.default_rng(seed).integers(3, size=(7, 20))
     goals = [(None, False), (None, False), (2, False), (2, False), (None, True)]
     records = [
-        Record("a", None, "v", None, 16, target, white_box, clean, one, labels, dict.fromkeys(SHARED))
+        Row(
+            target=target,
+            white_box=white_box,
+            true_labels=labels,
+            clean_predictions=clean,
+            adversarial_predictions=one,
+        )
         for one, (target, white_box) in zip(attacked, goals, strict=True)
     ]
     untargeted, targeted = worst_cases(records)
     right = np.all([one == labels for one in (clean, *attacked[:4])], 0)
-    assert ((untargeted.adversarial == labels) == right).all()
-    assert ((targeted.adversarial == 2) == np.any([one == 2 for one in (clean, *attacked[2:4])], 0)).all()
+    assert ((untargeted["adversarial_predictions"] == labels) == right).all()
+    assert (
+        (targeted["adversarial_predictions"] == 2) == np.any([one == 2 for one in (clean, *attacked[2:4])], 0)
+    ).all()
 
 
 def test_two_swapped_classes_among_many_are_found():

@@ -9,9 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from blindside.reporting import exports
+from blindside.reporting.console import print_results
 from blindside.reporting.content import Table
 from blindside.reporting.report import write_report
-from tests.reporting.folders import Page, read_table, write_audit
+from blindside.runs.results import COLUMNS, make_table
+from tests.reporting.folders import Page, read_table, record, write_audit, write_run, wrong
 
 CLASSES = ("<img src=x>", "=SUM(A1)", "a_b & c%", r"$\x{$ [#]|~^")
 VICTIM = "</script><q>.onnx"
@@ -41,6 +43,19 @@ def test_the_page_needs_no_other_file(out):
 def test_a_spreadsheet_runs_no_name(out):
     names = {row["class"] for row in read_table(out / "tables" / "all-classes.csv")}
     assert names == set(CLASSES) - {"=SUM(A1)"} | {"'=SUM(A1)"}
+
+
+@pytest.mark.parametrize("text", ["=SUM(A1)", "-2+3", "@a [bold]b[/bold] :smile:"])
+def test_names_stay_text_in_the_results_and_on_the_terminal(text, tmp_path, capsys):
+    rows = [record("noise", wrong(0), text, [text] * 4, image_names=[text] * 40)]
+    write_run(tmp_path, rows)
+    print_results(make_table(rows), ["noise"])
+
+    (row,), prediction = read_table(tmp_path / "results.csv"), read_table(tmp_path / "predictions.csv")[0]
+    assert list(row) == COLUMNS
+    assert row["victim"] == prediction["image"] == prediction["class"] == f"'{text}"
+    assert (row["accuracy_drop"], row["white_box"], row["target"]) == ("-10.0", "false", "")
+    assert text in capsys.readouterr().out
 
 
 def test_markdown_renders_each_name_as_itself():
