@@ -188,7 +188,7 @@ class ImageDataModule(LightningDataModule):
 
     def predict_dataloader(self) -> DataLoader[Any]:
         """The test split. A plain loader, so that Lightning can say which images a prediction is of."""
-        return DataLoader(self.scored, self.batch_size, num_workers=self._count_workers())
+        return DataLoader(self.scored, batch_size=self.batch_size, num_workers=self._count_workers())
 
     def resume_test(self, scored: int) -> None:
         """Leave the first `scored` images out of the next test, since an earlier launch has scored them."""

@@ -1,5 +1,6 @@
 """What a LightningModule knows about its images, whether the loader is Blindside's or the user's own."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
@@ -35,7 +36,11 @@ def describe_loader(make_loader: Callable[[], Any], rank: int = 0, world: int = 
     loader = make_loader()
     if isinstance(loader, Loader):
         return SelectionData(make_loader)
-    return UserData(make_loader, rank, world)
+    if isinstance(loader, Iterator):
+        raise InputError("these images can be read only once: give a DataLoader")
+    if isinstance(loader, list | tuple | Mapping):
+        raise InputError(f"a stage takes one DataLoader, not a {type(loader).__name__}")
+    return UserData(lambda: _own_pass(loader), rank, world)
 
 
 class StageData(ABC):
@@ -128,8 +133,6 @@ class UserData(StageData):
     def __init__(self, make_loader: Callable[[], Any], rank: int, world: int) -> None:
         super().__init__(make_loader)
         loader = make_loader()
-        if isinstance(loader, Iterator):
-            raise InputError("the images can be read only once: give a DataLoader, or a list of batches")
         with seeded(0, torch.device("cpu")):  # a look at the first batch must not move a shuffle on
             first = next(iter(loader), None)
         if first is None:
@@ -175,10 +178,8 @@ class UserData(StageData):
 def images_and_labels(batch: Any) -> tuple[Tensor, Tensor]:
     """A loader's batch as N x 3 x H x W images and N labels, which are -1 if it has none."""
     parts = batch if isinstance(batch, list | tuple) else [batch]
-    if isinstance(batch, Mapping) or not isinstance(parts[0], Tensor):
-        raise InputError(
-            f"a stage takes one loader, whose batches are (images, labels), and not {type(parts[0]).__name__}"
-        )
+    if not isinstance(parts[0], Tensor):
+        raise InputError(f"a loader's batches must be tensors (images, labels), not {type(parts[0]).__name__}")
     images = parts[0]
     if len(parts) == 1:
         return images, torch.full((len(images),), UNLABELLED, device=images.device)
@@ -186,6 +187,14 @@ def images_and_labels(batch: Any) -> tuple[Tensor, Tensor]:
     if not isinstance(labels, Tensor) or labels.is_floating_point() or labels.shape != (len(images),):
         raise InputError("a batch's labels must be a tensor of whole numbers, one class index for each image")
     return images, labels.long()
+
+
+def _own_pass(loader: Any) -> Any:
+    """Persistent workers serve one pass at a time, so another would take batches from the Trainer's."""
+    if isinstance(loader, DataLoader):
+        loader = copy.copy(loader)
+        loader.persistent_workers = False
+    return loader
 
 
 def _plain_loader(dataset: Any, batch_size: int, collate: Any = None) -> DataLoader[Any]:

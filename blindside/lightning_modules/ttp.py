@@ -28,6 +28,7 @@ class TargetMatching(GeneratorTraining):
         targets = self.generator.targets
         if targets is None or len(targets.indices) > 1:
             raise InputError("TTP trains one generator per target: give `model.targets` one class")
+        data.name_classes(self.surrogate)
         name = targets.classes[targets.indices[0]]
         self.target_images: Sequence[Any] = ()
         if name_key(name) in map(name_key, data.classes):
