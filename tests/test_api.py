@@ -92,9 +92,17 @@ def test_an_attack_reaches_its_goal_and_leaves_the_surrogate_as_it_was(tensors):
 def test_settings_reach_the_attack_and_its_parts(tmp_path):
     tint = toys.Tint()
     attack = blindside.load_attack("bsr", tint, steps=3, transform={"copies": 4}, objective=Logit()).attack
-    assert (attack.name, attack.steps, attack.transform.copies, type(attack.objective)) == ("bsr", 3, 4, Logit)
+    assert (attack.name, attack.steps, attack.transform.copies, type(attack.objective)) == (
+        "bsr",
+        3,
+        4,
+        Logit,
+    )
     (tmp_path / "mine.yaml").write_text(configs.locate("attacks/dim").read_text().replace("dim", "mine"))
-    assert blindside.load_attack(tmp_path / "mine.yaml", tint, **{"update.decay": 0.5}).attack.update.decay == 0.5
+    assert (
+        blindside.load_attack(tmp_path / "mine.yaml", tint, **{"update.decay": 0.5}).attack.update.decay
+        == 0.5
+    )
     assert blindside.load_attack(Iterative(steps=2), tint, eps=4 / 255).eps == 4 / 255
 
 
@@ -167,7 +175,9 @@ def test_evaluate_takes_modules_and_a_plain_loader_and_changes_nothing(loader, t
     before, stream = (state_of(surrogate), state_of(victim)), torch.initial_seed()
     table = blindside.evaluate("mim", surrogate=surrogate, victims=[victim, surrogate], data=loader, **QUIET)
 
-    assert table[["attack", "white_box", "images", "clean_accuracy", "accuracy_drop"]].to_numpy().tolist() == [
+    assert table[
+        ["attack", "white_box", "images", "clean_accuracy", "accuracy_drop"]
+    ].to_numpy().tolist() == [
         ["mim", False, 24, 100, 100],
         ["mim", True, 24, 100, 100],
         ["noise", False, 24, 100, 0],
@@ -221,7 +231,9 @@ def test_attacks_keep_their_own_surrogate_budget_and_settings(loader):
 )
 def test_a_loader_that_cannot_be_scored_is_named(tensors, change, words):
     with pytest.raises(InputError, match=words):
-        blindside.evaluate("noise", victims=toys.Tint(), data=DataLoader(change(*tensors), batch_size=None), **QUIET)
+        blindside.evaluate(
+            "noise", victims=toys.Tint(), data=DataLoader(change(*tensors), batch_size=None), **QUIET
+        )
 
 
 def test_only_one_loader_that_can_be_read_again_is_taken(loader):
@@ -256,7 +268,11 @@ def test_a_stock_trainer_returns_every_rate(images, victim):
     assert by_attack["mim"] > by_attack["mim #2"]
     attacks = black_box[black_box["attack"] != "noise"]
     assert logged["test/targeted_success"] == pytest.approx(attacks["targeted_success"].mean())
-    assert rows.loc[rows["attack"] == "noise", "target_name"].fillna("").unique().tolist() == ["", "red", "blue"]
+    assert rows.loc[rows["attack"] == "noise", "target_name"].fillna("").unique().tolist() == [
+        "",
+        "red",
+        "blue",
+    ]
 
     # The same module scores other images afresh.
     trainer.test(evaluation, FolderDataModule(images, test_split="val"), verbose=False)

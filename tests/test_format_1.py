@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -11,13 +12,19 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import ToTensor
 
 import blindside
+from blindside import configs
+from blindside.attacks.presets import resolve_attack
 from blindside.cli import main
+from blindside.evaluation.settings import settings_of
 from tests import toys
 
 SAMPLES = Path(__file__).parent / "samples" / "format-1" / "runs"
 FIT = {"model.network.width": 2, "model.network.depth": 1, "model.surrogate": "classifier.safetensors"}
 FIT |= {"trainer.max_epochs": 3, "data.train_split": "train"}
-TEST = {"model.surrogate": "classifier.safetensors", "model.victims": ["classifier.safetensors", "tests.toys.Tint"]}
+TEST = {
+    "model.surrogate": "classifier.safetensors",
+    "model.victims": ["classifier.safetensors", "tests.toys.Tint"],
+}
 TEST |= {"model.targets": ["red", "blue"], "model.eps": ["4/255", "16/255"]}
 
 
@@ -28,7 +35,9 @@ def in_a_copy(tmp_path, monkeypatch):
 
 def repeat(command, folder):
     """The command that wrote the sample."""
-    configs, options = ("recipes/mfclip-generator", FIT) if command == "fit" else ("attacks/mim defenses/jpeg", TEST)
+    configs, options = (
+        ("recipes/mfclip-generator", FIT) if command == "fit" else ("attacks/mim defenses/jpeg", TEST)
+    )
     options = options | {"data.batch_size": 4, "trainer.accelerator": "cpu", "trainer.deterministic": None}
     main(toys.arguments(command, configs, "images", folder, options))
 
@@ -67,8 +76,33 @@ def test_a_stopped_fit_ends_where_the_whole_one_did(capsys):
 def test_a_stopped_test_ends_where_the_whole_one_did(capsys):
     repeat("test", "stopped-test")
     assert "4 images are scored" in capsys.readouterr().out
-    assert Path("stopped-test/predictions.csv").read_bytes() == Path("finished-test/predictions.csv").read_bytes()
+    assert (
+        Path("stopped-test/predictions.csv").read_bytes()
+        == Path("finished-test/predictions.csv").read_bytes()
+    )
     resumed, whole = (blindside.read_results(f"{name}-test") for name in ("stopped", "finished"))
-    same = ["attack", "victim", "eps", "linf", "surrogate_passes", "attack_settings", "defense_settings", "protocol"]
+    same = [
+        "attack",
+        "victim",
+        "eps",
+        "linf",
+        "surrogate_passes",
+        "attack_settings",
+        "defense_settings",
+        "protocol",
+    ]
     assert resumed[same].equals(whole[same])
     assert resumed["ssim"].tolist() == pytest.approx(whole["ssim"].tolist(), abs=1e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in configs.names() if name.startswith("attacks/")])
+def test_settings_from_a_config_equal_those_from_the_attack(name, capsys):
+    """So that a seed that was scored in format 1 is a repeat of one that is scored now."""
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main([*toys.arguments("test", name, "images", "run"), "--print_config"])
+    Path("finished-test/config.yaml").write_text(capsys.readouterr().out)
+    migrated = blindside.read_results("finished-test")["attack_settings"][0]
+    if name == "attacks/generator":
+        assert pd.isna(migrated)
+    else:
+        assert migrated == settings_of(resolve_attack(name), "attack")

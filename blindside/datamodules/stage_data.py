@@ -179,7 +179,9 @@ def images_and_labels(batch: Any) -> tuple[Tensor, Tensor]:
     """A loader's batch as N x 3 x H x W images and N labels, which are -1 if it has none."""
     parts = batch if isinstance(batch, list | tuple) else [batch]
     if not isinstance(parts[0], Tensor):
-        raise InputError(f"a loader's batches must be tensors (images, labels), not {type(parts[0]).__name__}")
+        raise InputError(
+            f"a loader's batches must be tensors (images, labels), not {type(parts[0]).__name__}"
+        )
     images = parts[0]
     if len(parts) == 1:
         return images, torch.full((len(images),), UNLABELLED, device=images.device)
@@ -193,7 +195,7 @@ def _own_pass(loader: Any) -> Any:
     """Persistent workers serve one pass at a time, so another would take batches from the Trainer's."""
     if isinstance(loader, DataLoader):
         loader = copy.copy(loader)
-        loader.persistent_workers = False
+        loader._iterator = None
     return loader
 
 

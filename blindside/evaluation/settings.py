@@ -15,14 +15,12 @@ from blindside.models import Classifier
 from blindside.models.provenance import hash_weights
 
 DEPTH = 8  # of parts within parts; it also ends a ring of references
-# The chunk only decides how memory is used, and the other follows from the objective.
-NOT_SETTINGS = ("chunk", "uses_labels")
 
 
 def settings_of(thing: object, name: str) -> str:
     """An object's class and attributes, as JSON: {"attack": "Iterative", "update.decay": "1.0", ...}."""
     pairs = _describe(thing, (name,))
-    return json.dumps({".".join(path[1:]) or name: text for path, text in pairs}, ensure_ascii=False)
+    return json.dumps({".".join(path[1:]) or name: text for path, text in pairs}, sort_keys=True)
 
 
 def victim_settings(victim: Classifier) -> str:
@@ -47,7 +45,7 @@ def _describe(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
         yield from _describe(dict(enumerate(value)), path)
     elif isinstance(value, Mapping):
         for key, inner in value.items():
-            if key not in NOT_SETTINGS:
+            if key != "chunk":  # it only decides how memory is used
                 yield from _describe(inner, (*path, str(key)))
     elif isinstance(value, functools.partial):
         yield from _describe([value.func, value.args, value.keywords], path)
@@ -55,7 +53,17 @@ def _describe(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
         yield path, _name(value)
     else:
         yield path, _name(type(value))
-        yield from _describe(getattr(value, "__dict__", None), path)
+        yield from _describe(_attributes(value), path)
+
+
+def _attributes(thing: object) -> dict[str, Any]:
+    """All of them, but for what one of Blindside's own classes derives from the arguments that it keeps."""
+    attributes = getattr(thing, "__dict__", {})
+    if type(thing).__module__.startswith("blindside."):
+        arguments = inspect.signature(type(thing)).parameters
+        if arguments.keys() <= attributes.keys():
+            return {name: attributes[name] for name in arguments}
+    return attributes
 
 
 def _name(definition: Any) -> str:

@@ -104,7 +104,12 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def count_outputs(self, image_size: int) -> int:
-        return len(self.classes) or self(self.mean.new_zeros(1, 3, image_size, image_size)).shape[1]
+        if self.classes:
+            return len(self.classes)
+        was_training = self.training
+        logits = self.eval()(self.mean.new_zeros(1, 3, image_size, image_size))
+        self.train(was_training)
+        return logits.shape[1]
 
     def output_names(self, image_size: int) -> tuple[str, ...]:
         """Its class names or, if it carries none, its outputs' numbers."""

@@ -41,6 +41,8 @@ from blindside.training.inputs import require_made_from
 
 TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,
+    "inference_mode": False,  # attacks take gradients during `test`
+    "use_distributed_sampler": False,  # the datamodule shards for itself
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
     "log_every_n_steps": 10,

@@ -24,11 +24,13 @@ def add_identity(rows: Sequence[Row], run: RunDir) -> None:
         if row["attack"] in (NOISE, WORST_CASE) or row["generator"]:
             row["attack_settings"] = "{}"
         elif model.get("attack"):
-            row["attack_settings"] = json.dumps(dict(_flatten(model["attack"], "attack")))
+            row["attack_settings"] = json.dumps(dict(_flatten(model["attack"], "attack")), sort_keys=True)
         if model.get("victims"):
             row["victim_settings"] = json.dumps(_victim_settings(row["victim"], model["victims"]))
         if row["defense"] in defenses:
-            row["defense_settings"] = json.dumps(dict(_flatten(defenses[row["defense"]], "defense")))
+            row["defense_settings"] = json.dumps(
+                dict(_flatten(defenses[row["defense"]], "defense")), sort_keys=True
+            )
 
 
 def _model_section(run: RunDir) -> dict[str, Any]:

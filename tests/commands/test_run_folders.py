@@ -65,7 +65,9 @@ def test_victims_that_traded_files_are_noticed(
             shutil.copy(source, file)
         return score("noise", images, tmp_path / "run", files, STOPPABLE | {"model.allow_overlap": True})
 
-    launch(victim, surrogate) if finished else stopped(monkeypatch, lambda: launch(victim, surrogate), "TERM 0 1")
+    launch(victim, surrogate) if finished else stopped(
+        monkeypatch, lambda: launch(victim, surrogate), "TERM 0 1"
+    )
     with refused("weights or images"):
         launch(surrogate, victim)
 
@@ -74,7 +76,11 @@ def test_an_edited_attack_file_is_noticed(images, tmp_path, refused):
     def launch(steps):
         attack = {"class_path": "blindside.attacks.Iterative", "init_args": {"steps": steps}}
         (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"model": {"attack": attack}}))
-        options = {"model.attacks": [tmp_path / "mine.yaml"], "model.surrogate": TINT, "model.victims": [TINT]}
+        options = {
+            "model.attacks": [tmp_path / "mine.yaml"],
+            "model.surrogate": TINT,
+            "model.victims": [TINT],
+        }
         main(toys.arguments("test", "", images, tmp_path / "run", options))
 
     launch(2)
@@ -84,7 +90,8 @@ def test_an_edited_attack_file_is_noticed(images, tmp_path, refused):
 
 
 @pytest.mark.parametrize(
-    ("name", "kept"), [("results.csv", 0), ("results.csv", -3), ("predictions.csv", 200), ("predictions.csv", None)]
+    ("name", "kept"),
+    [("results.csv", 0), ("results.csv", -3), ("predictions.csv", 200), ("predictions.csv", None)],
 )
 def test_damaged_results_are_scored_again(name, kept, images, tmp_path, capsys):
     score("noise", images, tmp_path, [TINT])
@@ -95,7 +102,9 @@ def test_damaged_results_are_scored_again(name, kept, images, tmp_path, capsys):
     assert "damaged" in capsys.readouterr().out
 
 
-def test_a_cut_card_does_not_stop_a_fit_and_cut_weights_are_not_finished(images, tmp_path, monkeypatch, refused):
+def test_a_cut_card_does_not_stop_a_fit_and_cut_weights_are_not_finished(
+    images, tmp_path, monkeypatch, refused
+):
     def launch():
         return fit("victim", images, tmp_path, TINY_VICTIM | STOPPABLE)
 
@@ -131,13 +140,24 @@ def test_every_run_says_which_images_it_uses(photos, tmp_path, capsys):
     shutil.rmtree(photos / "test")
     weights = fit("victim", photos, tmp_path / "fit", TINY_VICTIM | {"data.train_split": "test"})
     assert "Training on 12 images of folder/folders/val" in capsys.readouterr().out
-    score("noise", photos, tmp_path / "test", [weights], {"data.test_split": "train", "model.min_clean_accuracy": 0})
+    score(
+        "noise",
+        photos,
+        tmp_path / "test",
+        [weights],
+        {"data.test_split": "train", "model.min_clean_accuracy": 0},
+    )
     assert "Scoring 48 images of folder/folders/train" in capsys.readouterr().out
 
 
 def steps_by_attack(images, run_dir, *words):
     options = {"model.surrogate": TINT, "model.victims": [TINT], "data.test_limit": 4}
-    main([*toys.arguments("test", "", images, run_dir, options | {"model.min_clean_accuracy": 0}), *map(str, words)])
+    main(
+        [
+            *toys.arguments("test", "", images, run_dir, options | {"model.min_clean_accuracy": 0}),
+            *map(str, words),
+        ]
+    )
     return [(row["attack"], float(row["surrogate_passes"])) for row in read_csv(run_dir / "results.csv")]
 
 
@@ -148,7 +168,10 @@ def steps_by_attack(images, run_dir, *words):
         ("--model.attacks [mim,dim]", [("mim", 10), ("dim", 10)]),
         ("-c attacks/mim --model.attacks [dim]", [("mim", 10), ("dim", 10)]),
         ("-c attacks/mim -c attacks/dim --model.attack.steps 2", [("mim", 2), ("dim", 2)]),
-        ("-c attacks/mim --model.attack.steps=2 -c attacks/dim --model.attack.steps=3", [("mim", 2), ("dim", 3)]),
+        (
+            "-c attacks/mim --model.attack.steps=2 -c attacks/dim --model.attack.steps=3",
+            [("mim", 2), ("dim", 3)],
+        ),
         ("-c attacks/mim --model.attack.steps=2 -c attacks/mim", [("mim", 10)]),
         ("-c attacks/mim -c attacks/dim -c FEWER", [("mim", 10), ("dim", 4)]),
         ("-c attacks/dim -c FEWER", [("dim", 4)]),
@@ -158,7 +181,9 @@ def test_every_attack_that_is_named_runs(words, expected, images, tmp_path):
     (tmp_path / "fewer.yaml").write_text("model: {attack: {init_args: {steps: 4}}}")
     words = [tmp_path / "fewer.yaml" if word == "FEWER" else word for word in words.split()]
     assert steps_by_attack(images, tmp_path / "run", *words) == [*expected, ("noise", 0)]
-    assert steps_by_attack(images, tmp_path / "again", "-c", tmp_path / "run/config.yaml", "--run_dir", tmp_path / "again") == [
+    assert steps_by_attack(
+        images, tmp_path / "again", "-c", tmp_path / "run/config.yaml", "--run_dir", tmp_path / "again"
+    ) == [
         *expected,
         ("noise", 0),
     ]

@@ -77,7 +77,10 @@ def test_every_entry_point_uses_the_trained_weights(name, own_loader, stages, im
     trained, during = weights(module), {key: float(one) for key, one in trainer.callback_metrics.items()}
     trainer.save_checkpoint(tmp_path / "a.ckpt")
 
-    (validated,), (tested,) = trainer.validate(module, data, verbose=False), trainer.test(module, data, verbose=False)
+    (validated,), (tested,) = (
+        trainer.validate(module, data, verbose=False),
+        trainer.test(module, data, verbose=False),
+    )
     predicted = torch.cat(trainer.predict(module, data))
     assert weights(module) == trained
     assert validated == {key: value for key, value in during.items() if key.startswith("val/")} != {}
@@ -174,7 +177,9 @@ def test_an_untrained_stage_and_other_classes_are_refused(stages, images, victim
                 run(stages[name](), data)
     other = toys.write_images(tmp_path, 4, classes=("ant", "bee", "cat"))
     with pytest.raises(InputError, match="other classes"):
-        stock().test(VictimTraining.load_from_checkpoint(victim.with_name("last.ckpt")), FolderDataModule(other))
+        stock().test(
+            VictimTraining.load_from_checkpoint(victim.with_name("last.ckpt")), FolderDataModule(other)
+        )
 
 
 ON_TWO_PROCESSES = """
