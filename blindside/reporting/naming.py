@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from blindside.core.spec import ModelSpec
 from blindside.reporting.rates import grouped
-
-MODEL_FILES = (".safetensors", ".pt2", ".onnx")
+from blindside.runs.folder import RunDir
 
 
 def short_name(spec: str | None, labels: Mapping[str, str]) -> str:
@@ -18,9 +18,10 @@ def short_name(spec: str | None, labels: Mapping[str, str]) -> str:
         return labels[spec]
     if " + " in spec:
         return " + ".join(short_name(member, labels) for member in spec.split(" + "))
-    if spec.endswith(MODEL_FILES) and not spec.startswith(("timm:", "torchvision:", "clip:")):
+    if ModelSpec(spec).kind in ("safetensors", "pt2", "onnx"):
         path = PurePosixPath(spec.replace("\\", "/"))
-        return (path.name == "weights.safetensors" and path.parent.name) or path.name
+        is_of_run = path.name == RunDir(".").weights.name and path.parent.name
+        return path.parent.name if is_of_run else path.name
     return re.sub(r"^(timm|torchvision):|(?<=@).*/", "", spec)
 
 

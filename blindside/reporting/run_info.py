@@ -10,8 +10,8 @@ from typing import Any, cast
 from zipfile import BadZipFile
 
 from blindside.core.settings import read_yaml
+from blindside.core.spec import ModelSpec
 from blindside.errors import InputError, first_line
-from blindside.reporting.naming import MODEL_FILES
 from blindside.runs.folder import RunDir
 from blindside.runs.gallery import read_clean_images
 from blindside.runs.reader import read_results
@@ -85,8 +85,10 @@ class RunInfo:
 
 def victim_model(row: Row) -> Hashable:
     """All that identifies a victim but its settings. A file that holds a whole model may lie anywhere."""
-    whole = MODEL_FILES if row["victim_code"] else ".safetensors"  # an export's graph is in its code
-    spec = "" if row["victim"].endswith(whole) and "@" not in row["victim"] else row["victim"]
+    kind = ModelSpec(row["victim"]).kind
+    # An export is identified by its graph too, which `victim_code` hashes.
+    is_whole = kind == "safetensors" or (kind in ("pt2", "onnx") and row["victim_code"])
+    spec = "" if is_whole else row["victim"]
     return spec, row["victim_hash"], row["victim_code"], row["normalization"]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from blindside.core.settings import flatten, leaves
+from blindside.core.spec import ModelSpec
 from blindside.reporting.charts import Chart, Series
 from blindside.reporting.content import Entry, Figure, Label, Precise, Section, Table, marked
 from blindside.reporting.rates import grouped, title
@@ -127,4 +128,4 @@ def _is_complete(fit: RunInfo, fits: Mapping[str, RunInfo]) -> bool:
 
 
 def _is_fitted(spec: str) -> bool:
-    return spec.endswith(".safetensors") and "@" not in spec
+    return ModelSpec(spec).kind == "safetensors"
