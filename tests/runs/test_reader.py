@@ -109,6 +109,6 @@ def test_rows_longer_than_a_block_of_the_parser_share_what_they_repeat(tmp_path)
 
 def test_joined_runs_keep_their_shared_control_once(tmp_path):
     for name in "ab":
-        written(tmp_path / name, row(attack_settings=name), row(attack="noise"))
+        written(tmp_path / name, row(attack_settings=f'{{"steps": "{name}"}}'), row(attack="noise"))
     join_results([tmp_path / "a", tmp_path / "b"], tmp_path)
     assert read_results(tmp_path)["attack"].tolist() == ["mim", "noise", "mim"]
