@@ -64,6 +64,8 @@ def victim(images, tmp_path_factory):
 def surrogate(images, clips, tmp_path_factory):
     """The weight file of a tiny CLIP, margin-fine-tuned on the test split."""
     options = {"model.surrogate": clips["vit"], "trainer.max_epochs": 10, "data.augment": False}
+    # Under the recipe's SGD, three seeds in eight leave this tiny network confusing two classes.
+    options["model.optimizer"] = {"class_path": "torch.optim.AdamW", "init_args": {"lr": 0.003}}
     return toys.fit("mfclip-margin", images, tmp_path_factory.mktemp("surrogate"), options)
 
 
@@ -82,9 +84,10 @@ def unet(images, surrogate, tmp_path_factory):
 def cgnc(images, surrogate, clips, tmp_path_factory):
     """The file of a generator for all three classes, trained against `surrogate` on the train split."""
     options = toys.TINY_CGNC | {"model.surrogate": surrogate, "model.text_encoder": clips["vit"]}
-    options |= {"model.optimizer.lr": 0.01, "trainer.max_epochs": 15, "model.views": ["plain"]}
-    options["trainer.accelerator"] = "cpu"  # with a GPU's random draws, this seed ignores the target
-    return toys.fit("cgnc", images, tmp_path_factory.mktemp("cgnc"), options)
+    options |= {"model.network.width": 8, "model.optimizer.lr": 0.02, "trainer.max_epochs": 15}
+    options |= {"data.train_split": "train", "data.augment": False}
+    # The small recipe, because under the paper's Adam a run this short often ignores its target.
+    return toys.fit("small/cgnc", images, tmp_path_factory.mktemp("cgnc"), options)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import csv
 import json
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -89,9 +90,9 @@ def score(attack, root, run_dir, victims, options=None):
 
 
 def lead_over_noise(rows, rate):
-    """The generator's rate less the noise control's, summed over victims and targets."""
+    """The generator's rate less the noise control's, in points, averaged over victims and targets."""
     attack, noise = (
-        sum(float(row[rate]) for row in rows if row["attack"] == name) for name in ("generator", "noise")
+        fmean(float(row[rate]) for row in rows if row["attack"] == name) for name in ("generator", "noise")
     )
     return attack - noise
 

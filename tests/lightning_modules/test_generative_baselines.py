@@ -44,7 +44,7 @@ def test_each_recipe_trains_a_generator_that_beats_noise(images, victim, tmp_pat
 
     assert getattr(load_generator(file).targets, "indices", None) == targets
     rate = "targeted_success" if targets else "fooling_rate"
-    assert toys.lead_over_noise(rows, rate) > 20
+    assert toys.lead_over_noise(rows, rate) > 25  # noise scores 33 on a target, and 0 without one
 
 
 def test_ttp_needs_images_of_its_target(images, victim, tmp_path, refused):

@@ -31,7 +31,7 @@ def test_each_recipe_beats_noise_from_both_kinds_of_surrogate(images, victim, tm
         (0, 1, 2) if kind == "targeted" else None
     )
     assert {row["white_box"] for row in rows if row["attack"] == "generator"} == {"true"}
-    assert toys.lead_over_noise(rows, rate) > 20
+    assert toys.lead_over_noise(rows, rate) > 40  # on a target, the most possible is 67
 
 
 def test_the_untargeted_recipe_asks_for_its_second_surrogate(images, victim, tmp_path, refused):
