@@ -28,17 +28,18 @@ class LearnedTransforms(Sampler):
         length: int = 2,
         rate: float = 0.01,
     ) -> None:
-        self.operations = published_operations() if operations is None else operations
-        if min(len(self.operations), trials, length) < 1 or rate < 0:
+        self.operations = operations
+        self.choices = published_operations() if operations is None else operations
+        if min(len(self.choices), trials, length) < 1 or rate < 0:
             raise InputError("L2T needs at least one operation, trial and length, and a rate of at least 0")
         self.trials, self.length, self.rate = trials, length, rate
 
     def bind(self, probe: Probe) -> Gradient:
-        logits = torch.zeros(len(self.operations))
+        logits = torch.zeros(len(self.choices))
 
         def gradient(adversarial: Tensor) -> Tensor:
             draws = logits.softmax(0).expand(self.trials, -1).multinomial(self.length, replacement=True)
-            chains = [T.Chain([self.operations[index] for index in draw]) for draw in draws.tolist()]
+            chains = [T.Chain([self.choices[index] for index in draw]) for draw in draws.tolist()]
             losses, total = [], torch.zeros_like(adversarial)
             for chain in chains:
                 loss, own = probe(adversarial, chain, chain.copies)

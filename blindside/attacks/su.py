@@ -33,7 +33,7 @@ class SelfUniversality(Objective):
     ) -> None:
         if weight < 0 or not 0 < area <= 1:
             raise InputError(f"weight must be at least 0 and area in (0, 1]; got {weight} and {area}")
-        self.layer, self.weight, self.area = layer, weight, area
+        self.layer, self.weight, self.area, self.probability = layer, weight, area, probability
         self.transform = ResizePad(probability=probability)
 
     def check(self, model: Classifier, targeted: bool) -> None:

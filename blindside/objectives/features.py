@@ -41,16 +41,16 @@ class FeatureSimilarity(Objective):
     uses_labels = False
 
     def __init__(self, layer: Layers = None, stage: Literal[2, 3] | None = None) -> None:
-        self.layer, self.stage = layer, stage or 2  # the configs in run folders hold `stage: null`
+        self.layer, self.stage = layer, stage
 
     def check(self, model: Classifier, targeted: bool) -> None:
         if targeted:
             raise InputError("feature similarity uses no classes, so it cannot aim at one: drop the targets")
-        member_layers(model, self.layer, self.stage)
+        member_layers(model, self.layer, self.stage or 2)
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         self.check(model, goal.targeted)
-        layers = member_layers(model, self.layer, self.stage)
+        layers = member_layers(model, self.layer, self.stage or 2)
 
         def directions(images: Tensor) -> list[Tensor]:
             return [F.normalize(features(member, images, layer).flatten(1)) for member, layer in layers]
