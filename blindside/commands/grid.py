@@ -51,22 +51,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    for option in ("gpus",) if args.slurm else SLURM_ONLY:
+    ignored = ["gpus"] if args.slurm else SLURM_ONLY
+    for option in ignored:
         if getattr(args, option) is not None:
             raise InputError(f"--{option} has no effect {'with' if args.slurm else 'without'} --slurm")
     out, plan = args.out.expanduser().resolve(), _plan(args)
     table = GridTable(plan)
-    waiting = [job for job in plan.jobs if not job.finished(out)]
     for note in plan.not_run:
         print(note)
     if not plan.jobs:
         raise InputError(f"no part of {args.name} can run")
-    if args.dry_run or args.commands:
-        _list(plan.jobs, out, args.commands)
-    print(
-        f"{len(plan.jobs)} jobs: {len(plan.jobs) - len(waiting)} finished, {len(waiting)} to run", flush=True
-    )
-    if args.dry_run or args.commands:
+    finished = [job for job in plan.jobs if job.finished(out)]
+    waiting = [job for job in plan.jobs if job not in finished]
+    outdated = _outdated(finished, out)
+    only_listing = args.dry_run or args.commands
+    if only_listing:
+        _list(plan.jobs, finished, outdated, out, args.commands)
+    if outdated:
+        raise InputError(
+            f"the images in {outdated[0].settings['data.root']} have changed since {outdated[0].name} ran: "
+            "choose a new --out, or delete the runs that --dry-run lists as outdated"
+        )
+    print(f"{len(plan.jobs)} jobs: {len(finished)} finished, {len(waiting)} to run", flush=True)
+    if only_listing:
         return
 
     from blindside.reporting.report import write_report
@@ -80,12 +87,13 @@ def run(args: argparse.Namespace) -> None:
             engine.run_jobs(waiting, out, machine, args.retries, name if args.wandb else None)
         folder = out / "reports" / name
         table.write(out, folder)
-        finished = [job for job in plan.jobs if job.finished(out)]
+        failed = [job for job in waiting if not job.finished(out)]
+        finished = [job for job in plan.jobs if job not in failed]
         if any(job.command == "test" for job in finished):
             write_report([folder, *(job.folder(out) for job in finished)], folder)
             print(f"Report: {folder / 'report.html'}")
-    if len(finished) < len(plan.jobs):
-        raise SystemExit(engine.explain([job for job in plan.jobs if job not in finished], out, machine))
+    if failed:
+        raise SystemExit(engine.explain(failed, out, machine))
 
 
 def _plan(args: argparse.Namespace) -> Plan:
@@ -102,10 +110,21 @@ def _plan(args: argparse.Namespace) -> Plan:
     return Plan(grid, args.scale, data, roots, dict(args.weights))
 
 
-def _list(jobs: list[Job], out: Path, with_commands: bool) -> None:
+def _outdated(finished: list[Job], out: Path) -> list[Job]:
+    if not finished:  # so a new grid's dry run needs no torch
+        return []
+    from blindside.runner.outdated import outdated_jobs
+
+    return outdated_jobs(finished, out)
+
+
+def _list(jobs: list[Job], finished: list[Job], outdated: list[Job], out: Path, with_commands: bool) -> None:
     width = max(len(job.name) for job in jobs)
     for job in jobs:
-        state = "finished" if job.finished(out) else "started" if job.folder(out).is_dir() else "waiting"
+        if job in finished:
+            state = "outdated" if job in outdated else "finished"
+        else:
+            state = "started" if job.folder(out).is_dir() else "waiting"
         print(f"{state:8}  {job.name:{width}}  {job.label}")
         if with_commands:
             print(f"    {job.command_line(out)}")
@@ -121,9 +140,11 @@ def _machine(args: argparse.Namespace, waiting: int) -> Machine:
     if (args.gpus or 0) > count:
         raise InputError(f"--gpus is {args.gpus}, and this machine shows {count}")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = (visible.split(",") if visible else [*map(str, range(count))])[:count][: args.gpus]
+    devices = visible.split(",")[:count] if visible else [str(number) for number in range(count)]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Local.sharing(min(args.cores or cores, cores), devices, args.gpus_per_job, args.jobs, waiting)
+    return Local.sharing(
+        min(args.cores or cores, cores), devices[: args.gpus], args.gpus_per_job, args.jobs, waiting
+    )
 
 
 def _check(jobs: list[Job], out: Path) -> None:
@@ -133,15 +154,10 @@ def _check(jobs: list[Job], out: Path) -> None:
 
     kinds = {(job.configs[0], *sorted(job.settings)): job for job in jobs}
     check_settings(kinds.values(), out)
-    sources = [
-        (
-            one["data.dataset"],
-            one["data.root"],
-            one.get("data.split_scheme", "auto"),
-            one.get("data.download"),
-        )
-        for one in (job.effective for job in jobs)
-    ]
+    sources = []
+    for job in jobs:
+        given = {"data.split_scheme": "auto", "data.download": False} | job.effective
+        sources.append(tuple(given[f"data.{key}"] for key in ("dataset", "root", "split_scheme", "download")))
     for dataset, root, scheme, download in dict.fromkeys(sources):
         find_dataset(dataset).open(root, scheme, bool(download))
 

@@ -33,13 +33,19 @@ UNSETTLED = 0
 
 
 def identify(folder: Path, count: int, file: Callable[[int], str]) -> Records:
-    """A `RECORD` for each of the files `file(0)` to `file(count - 1)`, of the dataset in `folder`."""
-    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+    """A `RECORD` for each of some files.
+
+    Args:
+        folder: Their dataset's folder, resolved. It names the cache, which all of its selections share.
+        count: The number of files.
+        file: From a position below `count` to that file's absolute path.
+    """
+    name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
     cache = ContentCache(cache_folder() / "contents" / name / "records.npz")
     records = np.zeros(count, RECORD)
     for start in range(0, count, BLOCK):
         block = records[start : start + BLOCK]
-        files = [file(index) for index in range(start, start + len(block))]
+        files = threaded(file, range(start, start + len(block)))  # which may have to unpack them
         block[["path", "version"]] = threaded(_stamp, files)
         if len(cache.fill(block)) == 0:
             continue

@@ -1,6 +1,7 @@
 """The images that one role of a run uses."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -90,7 +91,10 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
 
     @cached_property
     def _contents(self) -> Records:
-        return identify(self.folder, len(self), lambda index: str(self._file(index)))
+        folder = self.folder.resolve()
+        if self._catalog.unpack is Path:  # the usual case, where making a `Path` would cost more than `stat`
+            return identify(folder, len(self), lambda index: os.path.join(folder, self.keys[index]))  # noqa: PTH118
+        return identify(folder, len(self), lambda index: str(self._file(index).absolute()))
 
     def faults(self, rank: int = 0, world: int = 1) -> list[str]:
         """A line for each missing or unreadable file in this rank's share of the selection."""

@@ -1,6 +1,10 @@
 """A job runs from a dict, which means what its command line means."""
 
+import json
+import os
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +12,7 @@ import yaml
 
 from blindside import configs
 from blindside.cli import main
-from blindside.core.settings import differences
+from blindside.core.settings import differences, read_yaml
 from blindside.errors import InputError
 from blindside.runner.jobs import run_job
 from blindside.runner.lightning_cli import command_parsers
@@ -82,3 +86,15 @@ def test_a_job_and_its_command_line_are_one_run(images, tmp_path, capsys):
     assert job.command_line(out).startswith("blindside fit -c recipes/victim -c data/folder ")
     main(shlex.split(job.command_line(out))[1:])
     assert (run.config.read_text(), toys.weights_hash(run.weights)) == (config, weights)
+
+
+def test_a_jobs_process_can_start_its_own_ddp_ranks(images, tmp_path):
+    """As under `--gpus-per-job 2`, where Lightning repeats the process's command line."""
+    settings = {"data.root": images, "data.image_size": toys.SIZE, "data.workers": 0}
+    settings |= {"model.architecture": "timm:test_resnet", "trainer.max_epochs": 1}
+    job, out = job_of("fit", "recipes/victim", settings), tmp_path / "it's here"
+    config = {"config": [{"trainer.accelerator": "cpu", "trainer.devices": 2}, job.config(out)]}
+    command = [sys.executable, "-m", "blindside", "job", "fit", json.dumps(config)]
+    subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    assert job.finished(out)
+    assert read_yaml(RunDir(job.folder(out)).config)["trainer"]["devices"] == 2

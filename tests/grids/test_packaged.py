@@ -59,11 +59,10 @@ def test_every_job_parses_and_its_command_line_means_the_same(tmp_path):
     compared = set()
     for job in {shape(job, tmp_path): job for job in jobs}.values():
         parser = parsers[job.command]
-        settings = parser.parse_settings(job.config(tmp_path))
-        if (kind := (job.configs[0], *sorted(job.settings))) not in compared:
+        settings = parser.parse_args(resolve_configs(shlex.split(job.command_line(tmp_path))[2:]))
+        if (kind := (job.configs[0].stem, *sorted(job.settings))) not in compared:
             compared.add(kind)
-            typed = parser.parse_args(resolve_configs(shlex.split(job.command_line(tmp_path))[2:]))
-            assert parser.dump(settings) == parser.dump(typed)
+            assert parser.dump(parser.parse_settings(job.config(tmp_path))) == parser.dump(settings)
         assert settings.run_dir == str(job.folder(tmp_path))
         if job.command == "test":
             victims = settings.model.victims
@@ -157,3 +156,17 @@ def test_a_narrowed_grid_keeps_its_quoted_figures(tmp_path):
     GridTable(Plan(grid, data=tmp_path)).write(tmp_path, tmp_path)
     (cell,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"][0]["cells"]
     assert (cell["row"], cell["quoted"]) == ("Inc-v3 / TTP", 25.73)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "last"),
+    [
+        ("mfclip-table1", "full", "test-generator-ucf101-0afbc3f579d7"),
+        ("cgnc-table5", "small", "test-generator-nips2017-d74f850c333d"),
+        ("cgnc-table3", "full", "test-generator-nips2017-ac32267c312d"),
+        ("blindside-targeted", "full", "test-generator-flowers102-538f0fbd5858"),
+    ],
+)
+def test_job_names_stay_as_released_so_that_started_grids_continue(name, scale, last):
+    """The last job's name also covers those of the jobs that it needs."""
+    assert Plan(read_grid(name, scale), scale, Path("/")).jobs[-1].name == last

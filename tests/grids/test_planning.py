@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,27 @@ def test_names_follow_the_contents_of_files(plan, tmp_path):
     assert name(f"# a comment\n{mim}", moved, b"one") == first
     assert name(mim, weights, b"other") != first
     assert name(mim.replace("steps: 10", "steps: 200"), weights, b"one") != first
+
+
+@pytest.mark.parametrize(
+    ("settings", "digest"),
+    [
+        ({}, "d0ef92695b73"),
+        ({"data.workers": 3}, "d0ef92695b73"),
+        ({"import": "mine"}, "1aa6390dc2ee"),
+        ({"trainer.num_nodes": 2}, "2c2e9bbc23b3"),
+        ({"model": {"attack": {"init_args": {"steps": 3}}}}, "c61fd6e918a4"),
+    ],
+)
+def test_settings_and_weight_files_give_the_released_names(settings, digest, grid_file, tmp_path):
+    (file := tmp_path / "mine.pth").write_bytes(b"weights")
+    grid = read_grid(grid_file(victims=f"timm:resnet18@{file}", test=settings))
+    assert names(Plan(grid, data=Path("/"))) == [f"test-mim-folder-{digest}"]
+
+
+def test_a_budget_means_what_it_does_in_a_test(plan):
+    with pytest.warns(UserWarning, match="only 12 whole levels"):
+        assert plan(budgets=[0.05, "8 / 255", 0.0627]).grid.budgets == ["12/255", "8/255", "16/255"]
 
 
 def test_masked_fine_tuning_starts_from_one_generator(plan):
