@@ -156,7 +156,7 @@ def _check(jobs: list[Job], out: Path) -> None:
     check_settings(kinds.values(), out)
     sources = []
     for job in jobs:
-        given = {"data.split_scheme": "auto", "data.download": False} | job.effective
+        given: dict[str, Any] = {"data.split_scheme": "auto", "data.download": False} | job.effective
         sources.append(tuple(given[f"data.{key}"] for key in ("dataset", "root", "split_scheme", "download")))
     for dataset, root, scheme, download in dict.fromkeys(sources):
         find_dataset(dataset).open(root, scheme, bool(download))

@@ -97,4 +97,4 @@ def test_a_jobs_process_can_start_its_own_ddp_ranks(images, tmp_path):
     command = [sys.executable, "-m", "blindside", "job", "fit", json.dumps(config)]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     assert job.finished(out)
-    assert read_yaml(RunDir(job.folder(out)).config)["trainer"]["devices"] == 2
+    assert read_yaml(RunDir(job.folder(out)).config)["trainer"]["devices"] == "2"
