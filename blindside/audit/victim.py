@@ -40,7 +40,8 @@ def read_classes(classes: ClassList) -> tuple[str, ...]:
     return names
 
 
-class UserModule(nn.Module):
+# Its name and source go into a victim's `code`, so after any change a started audit would refuse to continue.
+class Adapted(nn.Module):
     """A user's module, fed in the type of its weights. Its scores may lead a tuple, or be `logits`."""
 
     def __init__(self, module: nn.Module) -> None:
@@ -64,7 +65,7 @@ def frozen_victim(
     victim = unwrap(victim)
     carried = getattr(victim, "classes", ())
     names = read_classes(carried) if isinstance(carried, list | tuple) else ()
-    return load_classifier(Classifier(UserModule(victim), classes=names, spec=type(victim).__name__))
+    return load_classifier(Classifier(Adapted(victim), classes=names, spec=type(victim).__name__))
 
 
 def describe(
