@@ -42,7 +42,8 @@ def list_attacks(argv: list[str]) -> list[str]:
             if after_options:
                 changed_together = []
             attacks.append([])
-            changed_together.append(attacks[-1])
+            if attack is not None:  # a generator has no such options
+                changed_together.append(attacks[-1])
             latest, after_options = config, False
         attacks[-1].append(f"{OPTION}={attack if isinstance(attack, str) else json.dumps(attack)}")
     if len(attacks) < 2:

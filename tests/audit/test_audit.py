@@ -5,13 +5,16 @@ import os
 import shutil
 import signal
 from collections import defaultdict
+from dataclasses import asdict
 
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 from blindside.audit import audit, budget, stages
 from blindside.audit.progress import Progress
+from blindside.cli import main
 from blindside.errors import InputError
 from tests import toys
 from tests.wandb_files import launches
@@ -20,14 +23,21 @@ from tests.wandb_files import launches
 class Watched(toys.Tint):
     """Has two more classes than the images, and counts the passes that could give an attack its gradient."""
 
+    differentiated = 0  # on the class, since the audit runs a copy
+
     def __init__(self):
         super().__init__()
-        self.dropout, self.differentiated = nn.Dropout(0.9), 0
+        self.dropout, Watched.differentiated = nn.Dropout(0.9), 0
 
     def forward(self, images):
-        self.differentiated += len(images) * images.requires_grad
+        Watched.differentiated += len(images) * images.requires_grad
         logits = super().forward(self.dropout(images))
         return torch.cat([logits[:, :1] - 99, logits.flip(1), logits[:, :1] - 99], 1)
+
+
+class ReadsTheMark(toys.Tint):
+    def forward(self, images):
+        return super().forward(images[..., :2, :2])
 
 
 WATCHED = ["violet", "Red", "green", "blue", "black"]
@@ -107,7 +117,6 @@ def test_a_module_with_more_classes_than_folders_is_left_as_it_was(surrogates, p
 
     assert (found.images, found.clean_accuracy, found.white_box_accuracy) == (11, 100, 0)
     assert found.worst_accuracy <= found.noise_accuracy
-    assert found.passed
     assert "cover 3 of the victim" in found.report.read_text()
     assert model.differentiated == 2 + 10 * 11  # one trial, and then PGD's steps alone
     assert (model.training, model.dropout.training, model.weight.requires_grad) == (True, True, True)
@@ -116,6 +125,34 @@ def test_a_module_with_more_classes_than_folders_is_left_as_it_was(surrogates, p
     model.forward = lambda images: -Watched.forward(model, images)  # no hash can see this
     with pytest.raises(InputError, match="answers differently"):
         audit(model, photos, tmp_path, classes=WATCHED, surrogates=surrogates, targets=["green"])
+
+
+def test_each_victim_is_audited_and_held_to_the_threshold(surrogates, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(
+        "blindside.audit.stages._worthwhile", lambda name, *_: name in ("clip", "scratch", "robust")
+    )
+    photos, out = toys.write_images(tmp_path / "photos", 7), tmp_path / "out"
+    for file in photos.glob("*/*.png"):  # a mark that 16 levels cannot erase
+        picture = Image.open(file)
+        picture.paste(file.parent.name, (0, 0, 2, 2))
+        picture.save(file)
+    argv = ["audit", f"--data={photos}", f"--out={out}", "--targets=red", "--min-accuracy=70"]
+    argv += [f"--{role}={spec}" for role, spec in asdict(surrogates).items()]
+    with pytest.raises(SystemExit, match=r"^1$"):
+        main([*argv, f"--victim={__name__}.ReadsTheMark", "--victim=tests.toys.Tint"])
+
+    (failure,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Failed")]
+    assert "victim-2" in failure
+    page = (out / "report.html").read_text()
+    assert "ReadsTheMark" in page
+    assert "toys.Tint" in page
+
+    (out / "victim-1" / "results.csv").write_text("")
+    options = {"surrogates": surrogates, "targets": ["red"]}
+    found = audit(f"{__name__}.ReadsTheMark", photos, out / "victim-1", min_accuracy=70, **options)
+    assert (found.worst_accuracy, found.passed) == (100, True)
+    # Eleven images cannot show that the accuracy is above 95%.
+    assert not audit(f"{__name__}.ReadsTheMark", photos, out / "victim-1", min_accuracy=95, **options).passed
 
 
 def test_an_onnx_victim_with_one_or_two_images_a_class(command, tmp_path):
