@@ -9,15 +9,13 @@ from pathlib import Path
 import timm
 import torch
 import torchattack
-import yaml
-from jsonargparse import ArgumentParser
 from torch import Tensor, nn
 from torchvision.transforms import Normalize
 
 from benchmarks import props
 from benchmarks.race import DEVICE, PRECISION, Turn, compare, finish, parser, race
-from blindside import configs
-from blindside.attacks import Attack, Task
+from blindside.attacks import Task
+from blindside.attacks.presets import resolve_attack
 from blindside.core.memory import reuse_freed_memory
 from blindside.core.pixels import deliver
 from blindside.core.precision import autocast
@@ -44,10 +42,7 @@ def theirs(name: str, spec: str) -> Crafter:
 
 
 def ours(name: str, spec: str) -> Crafter:
-    settings = yaml.safe_load(configs.locate(f"attacks/{name}").read_text())["model"]
-    options = ArgumentParser()
-    options.add_argument("--attack", type=Attack)
-    attack = options.instantiate(options.parse_object(settings)).attack
+    attack = resolve_attack(name)
     surrogate = load_classifier(spec, fold=True).to(DEVICE)
     reuse_freed_memory()
     return autocast(DEVICE, PRECISION)(
@@ -60,6 +55,20 @@ def timed(make: Callable[[], Crafter], batch: int, turn: Turn) -> None:
     while True:
         turn()
         craft(images, labels)
+
+
+def speed(rounds: int) -> dict[str, dict[str, float]]:
+    figures = {}
+    batches = {"mim": 64, "bsr": 8} if DEVICE == "cuda" else {"mim": 8, "bsr": 1}
+    with tempfile.TemporaryDirectory() as scratch:
+        spec = props.save_random("resnet18", Path(scratch))
+        for name, batch in batches.items():
+            makers = {"torchattack": partial(theirs, name, spec), "Blindside": partial(ours, name, spec)}
+            results = race(
+                {who: partial(timed, make, batch) for who, make in makers.items()}, rounds, repeats=1
+            )
+            figures[name] = compare(f"{name}: batch {batch}", results, batch)
+    return figures
 
 
 def transfer(args: argparse.Namespace) -> None:
@@ -91,16 +100,8 @@ def main() -> None:
         "--data", metavar="DIR", help="ImageNet-NeurIPS: measure transfer, with real weights"
     )
     options.add_argument("--images", type=int, default=16, help="for the transfer")
-    args, figures = options.parse_args(), {}
-    batches = {"mim": 64, "bsr": 8} if DEVICE == "cuda" else {"mim": 8, "bsr": 1}
-    with tempfile.TemporaryDirectory() as scratch:
-        spec = props.save_random("resnet18", Path(scratch))
-        for name, batch in batches.items() if args.rounds else ():
-            makers = {"torchattack": partial(theirs, name, spec), "Blindside": partial(ours, name, spec)}
-            results = race(
-                {who: partial(timed, make, batch) for who, make in makers.items()}, args.rounds, repeats=1
-            )
-            figures[name] = compare(f"{name}: batch {batch}", results, batch)
+    args = options.parse_args()
+    figures = speed(args.rounds) if args.rounds else {}
     if args.data:
         transfer(args)
     finish(figures, args.json)

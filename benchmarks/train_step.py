@@ -80,8 +80,10 @@ def main() -> None:
             "data.image_size": args.size,
         }
         variants: dict[str, dict[str, object]] = {"Blindside": {}}
-        variants |= {} if PRECISION == "32-true" else {"Blindside, float32": {"trainer.precision": "32-true"}}
-        variants |= {"Blindside, compiled": {"model.compile": True}} if args.compile else {}
+        if PRECISION != "32-true":
+            variants["Blindside, float32"] = {"trainer.precision": "32-true"}
+        if args.compile:
+            variants["Blindside, compiled"] = {"model.compile": True}
         contenders: dict[str, Contender] = {"the release": partial(release, spec, args.batch, args.size)}
         for name, changes in variants.items():
             contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)

@@ -13,10 +13,10 @@ from blindside.lightning_modules.victim import VictimTraining
 __all__ = [
     "AttackSetup",
     "Evaluation",
-    "SupervisedTraining",
     "GeneratorTraining",
     "MarginFineTuning",
     "MaskedFineTuning",
+    "SupervisedTraining",
     "TargetMatching",
     "Training",
     "VictimTraining",
