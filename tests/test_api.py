@@ -236,6 +236,16 @@ def test_a_loader_that_cannot_be_scored_is_named(tensors, change, words):
         )
 
 
+class Hoards(Noise):
+    def __init__(self, last):
+        self.table, self.text, self.itself = [*range(20_000), last], "a" * 200_000, self
+
+
+def test_attacks_that_hold_much_are_still_told_apart(loader, tmp_path):
+    blindside.evaluate([Hoards(0), Hoards(1)], victims=toys.Tint(), data=loader, run_dir=tmp_path, **QUIET)
+    assert blindside.read_results(tmp_path)["attack_settings"].nunique() == 3
+
+
 def test_only_one_loader_that_can_be_read_again_is_taken(loader):
     for data, words in ((iter(loader), "only once"), ([loader, loader], "one DataLoader")):
         with pytest.raises(InputError, match=words):

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import json
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
@@ -15,11 +16,14 @@ from blindside.models import Classifier
 from blindside.models.provenance import hash_weights
 
 DEPTH = 8  # of parts within parts; it also ends a ring of references
+MOST_SETTINGS, LONGEST_TEXT = 300, 80  # a user's attack may hold anything, and a cell of a table may not
 
 
 def settings_of(thing: object, name: str) -> str:
     """An object's class and attributes, as JSON: {"attack": "Iterative", "update.decay": "1.0", ...}."""
-    pairs = _describe(thing, (name,))
+    pairs = list(islice(_describe(thing, (name,)), 100 * MOST_SETTINGS))
+    if len(pairs) > MOST_SETTINGS:
+        pairs = [pairs[0], ((name, "settings"), _digest(repr(pairs).encode()))]
     return json.dumps({".".join(path[1:]) or name: text for path, text in pairs}, sort_keys=True)
 
 
@@ -34,7 +38,8 @@ def _describe(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
     if value is None or len(path) > DEPTH:
         return
     if isinstance(value, str | int | float | np.generic | PurePath):
-        yield path, str(value)
+        text = str(value)
+        yield path, text if len(text) <= LONGEST_TEXT else _digest(text.encode(errors="replace"))
     elif isinstance(value, Tensor):
         yield path, hash_weights({"": value.float()})[:12]
     elif isinstance(value, np.ndarray):

@@ -46,10 +46,10 @@ class SupervisedTraining(Training):
         classes = data.classes or _number_classes(data)
         if len(classes) < 2:
             raise InputError(f"training a classifier needs two or more classes; the data has {len(classes)}")
-        self.classifier, self._architecture = self.new_classifier(classes, data.image_size)
-        self.classifier.classes = data.classes  # numbers are not names, and would match nobody else's
-        self.to(memory_format=torch.channels_last)
-        probe(self.classifier, data.image_size)
+        classifier, architecture = self.new_classifier(classes, data.image_size)
+        classifier.classes = data.classes  # numbers are not names, and would match nobody else's
+        probe(classifier, data.image_size)
+        self._adopt(classifier, architecture)
 
     def prepare(self, data: StageData) -> list[nn.Module]:
         if not data.labelled:
@@ -78,8 +78,12 @@ class SupervisedTraining(Training):
         return describe_classifier(self.classifier, self._architecture)
 
     def restore(self, card: Card) -> None:
-        self.classifier, self._architecture = build_classifier(card), card["architecture"]
-        self.classifier.spec = type(self).__name__
+        self._adopt(build_classifier(card), card["architecture"])
+
+    def _adopt(self, classifier: Classifier, architecture: Card) -> None:
+        # Under the SPEC that it started from, results would pass it off as that public model.
+        classifier.spec = f"{type(self).__name__}({architecture.get('name', 'CLIP')})"
+        self.classifier, self._architecture = classifier, architecture
         self.to(memory_format=torch.channels_last)
 
 

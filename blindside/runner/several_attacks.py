@@ -8,6 +8,7 @@ import yaml
 
 from blindside.attacks import Attack
 from blindside.core.settings import read_yaml
+from blindside.errors import InputError
 from blindside.runner.parsing import Parser
 
 OPTION = "--model.attack"
@@ -27,6 +28,9 @@ def list_attacks(argv: list[str]) -> list[str]:
     for word in words:
         if word == OPTION or word.startswith((f"{OPTION}.", f"{OPTION}=")):
             option = word if "=" in word else f"{word}={next(words, '')}"
+            is_listed = any(one.startswith(f"{OPTION}s") for one in argv)
+            if is_listed and not attacks and not after_options and word.startswith(f"{OPTION}."):
+                raise InputError(f"{word} does not reach {OPTION}s: name each attack like -c attacks/mim")
             for options in changed_together:
                 options.append(option)
             after_options = True

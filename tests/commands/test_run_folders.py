@@ -189,6 +189,11 @@ def test_every_attack_that_is_named_runs(words, expected, images, tmp_path):
     ]
 
 
+def test_an_option_that_would_reach_no_attack_is_refused(images, tmp_path, refused):
+    with refused("--model.attack.steps", "-c attacks/mim"):
+        steps_by_attack(images, tmp_path, "--model.attacks=[mim, dim]", "--model.attack.steps=2")
+
+
 def test_attacks_score_the_same_together_as_alone(images, victim, surrogate, cgnc, tmp_path):
     options = {"model.surrogate": surrogate, "model.eps": "8/255", "model.targets": ["red"]}
     with_generator = options | {"model.generator": cgnc}

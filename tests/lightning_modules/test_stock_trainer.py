@@ -114,6 +114,16 @@ def test_a_second_fit_continues_and_remembers_both_sets_of_images(images):
         blindside.evaluate("noise", victims=module, data=FolderDataModule(images))
 
 
+def test_a_stage_that_trains_on_is_scored_as_another_model(images):
+    module, data = VictimTraining("timm:test_resnet"), FolderDataModule(images, image_size=32, batch_size=8)
+    rows = []
+    for _ in range(2):
+        stock().fit(module, data)
+        rows.append(blindside.evaluate("noise", victims=module, data=data, min_clean_accuracy=0).iloc[0])
+    assert rows[0]["victim"] == "VictimTraining(test_resnet)"
+    assert rows[0]["victim_hash"] != rows[1]["victim_hash"]
+
+
 def test_seed_everything_decides_a_run_and_a_stock_checkpoint_resumes_it(stages, images, tmp_path):
     def fit(seed, epochs, **options):
         seed_everything(seed, verbose=False)
