@@ -22,9 +22,12 @@ def test_each_image_keeps_its_size_and_path_and_stays_in_budget(unet, tmp_path):
     sizes = {"a [b]/é.v2.JPG": (45, 30), "small.png": (3, 2), "wide.bmp": (70, 17)}
     for name, size in sizes.items():
         Image.effect_noise(size, 60).save(tmp_path / "in" / name)
+    (leftover := tmp_path / "out" / "a [b]" / ".é.v2.png.123.partial").parent.mkdir(parents=True)
+    leftover.touch()
 
     generate(unet, tmp_path / "in", tmp_path / "out", "--eps", "4/255")
 
+    assert not leftover.exists()
     for name, size in sizes.items():
         written = (tmp_path / "out" / name).with_suffix(".png")
         assert (Image.open(written).format, Image.open(written).size) == ("PNG", size)
