@@ -89,7 +89,7 @@ class Benchmark:
             catalog = shards or read_class_folders(images, nested=self.nested, suffixes=self.suffixes)
             return self._completed(catalog, dataset) if catalog else None
         except InputError as error:  # any folder looks like class folders, such as a shelf of other datasets
-            raise NotFoundError(f"cannot read {root} as {self.title} ({error})") from error
+            raise NotFoundError(f"cannot read {root} as {self.title} ({error.message})") from error
 
     def read_coop(self, root: Path) -> Catalog | None:
         dataset = DatasetFolder(root, self.folders)
