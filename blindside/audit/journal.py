@@ -11,8 +11,9 @@ from blindside.core.files import write_json
 from blindside.core.settings import differences
 from blindside.datamodules.tables import read_json, reading
 from blindside.errors import InputError
+from blindside.runs.folder import RunDir
 
-FILE, FORMAT = "audit.json", 1
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,17 @@ class Journal:
     spent: float = 0
 
     def save(self, out: Path) -> None:
-        write_json(out / FILE, {"format": FORMAT} | asdict(self))
+        write_json(RunDir(out).journal, {"format": FORMAT} | asdict(self))
 
     @classmethod
     def resume(cls, out: Path, settings: dict[str, Any], signature: list[float]) -> Self | None:
         """The journal of this same audit, or None if `out` is free for a new one."""
-        if not (out / FILE).is_file():
+        if not RunDir(out).journal.is_file():
             if out.exists() and (not out.is_dir() or any(_is_work(path) for path in out.iterdir())):
                 raise InputError(f"{out} already holds other files: choose a new --out")
             return None
-        with reading(out / FILE, "an audit's journal"):
-            stored = read_json(out / FILE)
+        with reading(RunDir(out).journal, "an audit's journal"):
+            stored = read_json(RunDir(out).journal)
             if stored.pop("format") > FORMAT:
                 raise InputError(f"{out} holds an audit by a newer Blindside: upgrade to continue it")
             if shown := differences(stored["settings"], settings):

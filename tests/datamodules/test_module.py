@@ -10,7 +10,8 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from blindside.datamodules import selection
-from blindside.datamodules.loading import Shuffled, in_order
+from blindside.datamodules.loading import InOrder, Shuffled
+from blindside.datamodules.stage_data import describe_loader
 from blindside.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -72,10 +73,12 @@ def test_a_batch_holds_whole_levels_and_agrees_with_the_selection(pets):
     assert list(data.scored.of_class(1).keys) == data.scored.keys[3:]
 
 
-def test_the_run_seed_changes_the_batches_but_not_the_membership(pets, monkeypatch):
-    first = pets.open()
+def test_the_run_seed_changes_the_batches_but_not_the_membership(pets):
+    first = pets.open(seed=0)
     images = epoch(first)
-    monkeypatch.setenv("PL_GLOBAL_SEED", "1")
+    torch.manual_seed(0)
+    assert torch.equal(images, epoch(pets.open()))
+    torch.manual_seed(1)
     assert not torch.equal(images, epoch(pets.open()))
     assert first.training.fingerprint == pets.open().training.fingerprint
     assert first.training.fingerprint != pets.open(split_seed=1).training.fingerprint
@@ -147,8 +150,8 @@ def test_ranks_share_the_training_batches_of_one_process(count, per_rank, world)
 @quick
 @given(st.integers(1, 50), st.integers(1, 9), st.integers(1, 4))
 def test_ranks_get_equally_many_of_the_same_test_batches(count, size, world):
-    alone = [tuple(order.indices) for order in in_order(count, size, 0, 1)]
-    shares = [in_order(count, size, rank, world) for rank in range(world)]
+    alone = [tuple(order.indices) for order in InOrder(range(count), size, 0, 1)]
+    shares = [InOrder(range(count), size, rank, world) for rank in range(world)]
     assert [index for batch in alone for index in batch] == list(range(count))
     assert {tuple(order.indices) for share in shares for order in share} == set(alone)
     assert {len(share) for share in shares} == {-(-len(alone) // world)}
@@ -160,7 +163,7 @@ def test_uneven_shares_are_weighted_to_the_mean_over_the_images(pets):
         device = SimpleNamespace(root_device=torch.device("cpu"))
         data.trainer = SimpleNamespace(world_size=2, global_rank=rank, num_devices=2, strategy=device)
         batch = next(iter(data.train_dataloader()))
-        means.append(batch.images.mean() * data.weight(batch))
+        means.append(batch.images.mean() * describe_loader(data.train_dataloader).weight(batch))
     data.trainer = None
     assert sum(means) / 2 == pytest.approx(next(iter(data.train_dataloader())).images.mean())
 
