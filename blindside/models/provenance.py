@@ -56,7 +56,8 @@ def hash_code(network: nn.Module) -> str:
     digest = hashlib.sha256(re.sub(r"0x[0-9a-f]+", "", repr(network)).encode())
     for kind in dict.fromkeys(map(type, network.modules())):
         with suppress(OSError, TypeError):  # a notebook's class has no file
-            digest.update(b"" if kind.__module__.startswith("torch.") else inspect.getsource(kind).encode())
+            if not kind.__module__.startswith(("torch.", "blindside.models.")):  # they change with releases
+                digest.update(inspect.getsource(kind).encode())
     for tensor in tree_leaves(dict(network.state_dict())):
         if torch.is_tensor(tensor) and not tensor.is_floating_point():
             digest.update((tensor.dequantize() if tensor.is_quantized else tensor).cpu().numpy().tobytes())

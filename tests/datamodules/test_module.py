@@ -199,8 +199,8 @@ def test_damage_that_a_header_hides_is_one_line_when_it_is_met(pets, monkeypatch
     ("options", "message"),
     [
         ({"dataset": "flowers"}, "unknown dataset 'flowers': choose from pets, flowers102"),
-        ({"fraction": 10}, "fraction must be above 0 and at most 1"),
-        ({"batch_size": 0}, "batch_size must be at least 1"),
+        ({"fraction": 10}, "`fraction` must be above 0 and at most 1"),
+        ({"batch_size": 0}, "`batch_size` must be at least 1"),
         ({"test_split": "tset"}, "unknown split 'tset'"),
     ],
 )
