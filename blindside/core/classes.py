@@ -68,10 +68,13 @@ def find_class(classes: Sequence[str], wanted: int | str) -> int:
     return found
 
 
-def numbered_apart(names: Sequence[str]) -> list[str]:
-    """The names, with ` #2`, ` #3` and so on after each repeat."""
-    uses, numbered = Counter[str](), []
+def numbered_apart(names: Sequence[str], separator: str = " #") -> list[str]:
+    """The names, with ` #2`, ` #3` and so on after each repeat, so that no two are alike."""
+    unique: dict[str, None] = {}
     for name in names:
-        uses[name] += 1
-        numbered.append(f"{name} #{uses[name]}" if uses[name] > 1 else name)
-    return numbered
+        candidate, number = name, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{name}{separator}{number}"
+        unique[candidate] = None
+    return list(unique)

@@ -1,14 +1,12 @@
 """What a grid's victims, defences and targets are called in the results of one of its tests."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from safetensors import safe_open
 
-from blindside.core.classes import find_class, name_key
+from blindside.core.classes import find_class, name_key, numbered_apart
 from blindside.core.settings import flatten, read_yaml
 from blindside.grids.planner import Plan, PlannedTest
 from blindside.grids.schema import DefenseDefinition
@@ -30,7 +28,8 @@ class RecordedNames:
         self._rows, self._settings = as_rows(read_results(run.path)), test.job.config(out)
         # A weight file may have moved since, and the run's own configuration has its path of that time.
         launched = flatten(read_yaml(run.config)) if run.config.is_file() else self._settings
-        self.victims = dict(zip(plan.scored, _victim_names(launched["model.victims"]), strict=True))
+        specs = [one["spec"] if isinstance(one, dict) else one for one in launched["model.victims"]]
+        self.victims = dict(zip(plan.scored, numbered_apart(specs), strict=True))
         self.defenses = _defense_names(plan.defenses, self._rows)
 
     def target(self, target: str) -> str:
@@ -45,16 +44,6 @@ class RecordedNames:
             classes = [scored.get(index, "") for index in range(max(scored) + 1)]
         key = name_key(classes[find_class(classes, target)])
         return next(name for name in scored.values() if name_key(name) == key)
-
-
-def _victim_names(victims: Sequence[Any]) -> list[str]:
-    """A test calls a victim by its SPEC, and the second use of one `SPEC #2`."""
-    uses, names = Counter[str](), []
-    for victim in victims:
-        spec = victim["spec"] if isinstance(victim, dict) else victim
-        uses[spec] += 1
-        names.append(spec if uses[spec] == 1 else f"{spec} #{uses[spec]}")
-    return names
 
 
 def _defense_names(defenses: Mapping[str, DefenseDefinition | None], rows: Sequence[Row]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
@@ -31,13 +31,6 @@ class CellPart:
     target: str | None
 
 
-@dataclass
-class GridCell:
-    row: str
-    column: str
-    parts: list[CellPart] = field(default_factory=list)
-
-
 class GridTable:
     """Lays a plan out. It needs no results, so a bad layout is refused before any job runs."""
 
@@ -49,7 +42,7 @@ class GridTable:
         self.rows = self.grid.rows or [axis for axis in varied if axis not in (*self.columns, "targets")]
         self._check(varied)
         self.quoted = read_quoted(self.grid.quoted) if self.grid.quoted else {}
-        self.cells = self._cells()
+        self.cells = self._cells()  # by row and column
 
     def write(self, out: Path, folder: Path) -> None:
         """Write `comparison.json` into `folder`, for the runs in `out` as they stand."""
@@ -59,9 +52,9 @@ class GridTable:
         results = _GridResults(self.plan, out)
         if unfinished := [job for job in self.plan.jobs if job.name not in results.finished]:
             notes.append(f"Cells that need these unfinished jobs are empty: {_some(unfinished)}.")
-        if self.quoted and all(self._quote(cell) is None for cell in self.cells):
-            first = self.cells[0]
-            notes.append(f"No quoted figure has a cell's labels, such as {first.row} and {first.column}.")
+        if self.quoted and all(self._quote(*cell) is None for cell in self.cells):
+            row, column = next(iter(self.cells))
+            notes.append(f"No quoted figure has a cell's labels, such as {row} and {column}.")
         is_targeted = grid.targets or any(variant.targets for variant in grid.variants.values())
         table = {
             "title": grid.title,
@@ -71,9 +64,9 @@ class GridTable:
             "x_label": grid.x_label,
             "notes": notes,
             "cells": [
-                {"row": cell.row, "column": cell.column, "quoted": self._quote(cell)}
-                | results.select(cell.parts, folder)
-                for cell in self.cells
+                {"row": row, "column": column, "quoted": self._quote(row, column)}
+                | results.select(parts, folder)
+                for (row, column), parts in self.cells.items()
             ],
         }
         content = {"format": 1, "tables": [table], "labels": results.labels()}
@@ -107,10 +100,10 @@ class GridTable:
         if self.grid.average and (len(self.columns) > 1 or self.columns[0] not in AVERAGED):
             raise InputError(f"average needs columns of one of {', '.join(AVERAGED)}")
 
-    def _cells(self) -> list[GridCell]:
+    def _cells(self) -> dict[tuple[str, str], list[CellPart]]:
         by_target = "targets" in (*self.rows, *self.columns)
         targets: list[str | None] = [*self.axes["targets"]] if by_target else [None]
-        cells: dict[tuple[str, str], GridCell] = {}
+        cells = defaultdict[tuple[str, str], list[CellPart]](list)
         order: dict[tuple[str, str], list[int]] = {}
         for (point, tests), victim, defense, budget, target in product(
             self.plan.tests.items(), self.plan.victims, self.plan.defenses, self.grid.budgets, targets
@@ -129,12 +122,12 @@ class GridTable:
                 for test in tests
                 if victim in self.plan.scored and (target is None or target in map(str, test.targets))
             ]
-            cells.setdefault((row, column), GridCell(row, column)).parts += parts
+            cells[row, column] += parts
             order[row, column] = ranks
             if self.grid.average and len(self.axes[self.columns[0]]) > 1:
-                cells.setdefault((row, AVERAGE), GridCell(row, AVERAGE)).parts += parts
+                cells[row, AVERAGE] += parts
                 order[row, AVERAGE] = [*ranks[:-1], len(self.axes[self.columns[0]])]
-        return [cells[key] for key in sorted(cells, key=order.__getitem__)]
+        return {cell: cells[cell] for cell in sorted(cells, key=order.__getitem__)}
 
     def _place(self, point: Point) -> dict[Axis, str | None]:
         return {
@@ -144,12 +137,12 @@ class GridTable:
             "variants": point.variant,
         }
 
-    def _quote(self, cell: GridCell) -> float | None:
+    def _quote(self, row: str, column: str) -> float | None:
         """The paper's average only goes beside an average over the same columns."""
-        row = self.quoted.get(cell.row, {})
-        if cell.column == AVERAGE and row.keys() != {AVERAGE, *self.axes[self.columns[0]]}:
+        figures = self.quoted.get(row, {})
+        if column == AVERAGE and figures.keys() != {AVERAGE, *self.axes[self.columns[0]]}:
             return None
-        return row.get(cell.column)
+        return figures.get(column)
 
 
 class _GridResults:

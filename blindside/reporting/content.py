@@ -1,8 +1,10 @@
 """What a report says, apart from any file format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
+
+import pandas as pd
 
 from blindside.reporting.rates import Estimate
 
@@ -77,11 +79,11 @@ class Table:
             )
         self.notes = [*filter(None, self.notes), *notes]
 
-    def without_empty_columns(self) -> Self:
-        kept = [at for at in range(len(self.header)) if any(row[at] is not None for row in self.rows)]
-        self.header = [self.header[at] for at in kept]
-        self.rows = [[row[at] for at in kept] for row in self.rows]
-        return self
+    @classmethod
+    def of(cls, name: str, title: str, lines: Sequence[Mapping[str, Entry]], notes: list[str]) -> Self:
+        """From each row's entries by heading. A column that has no entry is left out."""
+        header = [heading for heading in lines[0] if any(line[heading] is not None for line in lines)]
+        return cls(name, title, header, [[line[heading] for heading in header] for line in lines], notes)
 
     def numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Value | int | float) for row in self.rows)
@@ -124,7 +126,12 @@ class Gallery:
 
 @dataclass
 class Section:
-    """`pairs` is the data behind the pickers of the paired comparison."""
+    """A part of the page, which is left out if it has nothing to show.
+
+    Attributes:
+        pairs: The data behind the pickers of the paired comparison.
+        sheets: Tables too long to typeset, by name. All chapters' are joined, and written only as CSV.
+    """
 
     title: str
     text: str = ""
@@ -132,6 +139,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)
     pairs: list[dict[str, object]] = field(default_factory=list)
+    sheets: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.figures or self.tables or self.galleries or self.pairs)

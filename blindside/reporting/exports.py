@@ -2,9 +2,10 @@
 
 import html
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -40,21 +41,12 @@ def to_csv(table: Table) -> str:
             column = [cell.get(part) for cell in cells]
             if not part or any(value is not None for value in column):
                 header.append(f"{title}: {part}" if part else title)
-                columns.append(
-                    [round(value, 4) + 0.0 if isinstance(value, float) else value for value in column]
-                )
-    stream = io.StringIO()
-    write_csv(stream, header, zip(*columns, strict=True))
-    return stream.getvalue()
+                columns.append(column)
+    return _csv(header, zip(*columns, strict=True))
 
 
 def sheet_to_csv(sheet: pd.DataFrame) -> str:
-    """A sheet is a table too long to typeset, which is written only as CSV."""
-    numbers = sheet.select_dtypes(float).round(4) + 0.0  # adding zero removes the sign of −0.0
-    cells = sheet.assign(**numbers).astype(object)
-    stream = io.StringIO()
-    write_csv(stream, list(sheet), cells.where(cells.notna(), None).itertuples(index=False, name=None))
-    return stream.getvalue()
+    return _csv(list(sheet), sheet.itertuples(index=False, name=None))
 
 
 def to_markdown(table: Table) -> str:
@@ -89,6 +81,17 @@ def to_latex(table: Table) -> str:
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _csv(header: list[str], rows: Iterable[Iterable[object]]) -> str:
+    def stored(cell: object) -> object:
+        if not isinstance(cell, float):
+            return cell
+        return None if math.isnan(cell) else round(float(cell), 4) + 0.0  # adding zero turns −0.0 into 0.0
+
+    stream = io.StringIO()
+    write_csv(stream, header, (map(stored, row) for row in rows))
+    return stream.getvalue()
 
 
 def _parts(entry: Entry) -> dict[str, object]:

@@ -3,121 +3,101 @@
 Each distinct thing gets a name of its own, so the rest of the report groups rows by name.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping
+from functools import partial
 
+import pandas as pd
+
+from blindside.core.spec import ModelSpec
 from blindside.reporting import older_rows
 from blindside.reporting.naming import short_name, tell_apart
-from blindside.reporting.rates import grouped
-from blindside.reporting.run_info import NamedRow, victim_model
 from blindside.runs.results import NOISE, parse_settings
 
-NameColumn = Literal["image_set", "victim_name", "attack_name", "defense_name"]
 Description = tuple[str, dict[str, str]]  # a name, and the traits that may tell it from its namesakes
 
-
-def name_rows(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
-    """Give every row its four names. `labels` are a grid's names for SPECs."""
-    for alike in grouped(rows, _framed_split).values():
-        older_rows.settle_images(alike)
-    _name_images(rows)
-    for scored in grouped(rows, lambda row: row["image_set"]).values():
-        older_rows.settle_settings(scored)
-        _name_victims(scored, labels)
-        _name_defenses(scored)
-        _name_attacks(scored, labels)
+FRAMED_SPLIT = ["split_fingerprint", "images", "image_size", "framing"]
 
 
-def attack_settings(row: NamedRow) -> dict[str, str]:
+def name_rows(rows: pd.DataFrame, labels: Mapping[str, str]) -> None:
+    """Add `image_set`, `victim_name`, `defense_name` and `attack_name`. `labels` are names for SPECs."""
+    rows["model"] = rows.apply(_victim_model, axis=1)
+    splits = rows.groupby(FRAMED_SPLIT, dropna=False)
+    rows["pixels"] = pd.concat(older_rows.settle_images(alike) for _, alike in splits)
+    rows["image_set"] = _names(rows, [*FRAMED_SPLIT, "pixels"], _describe_images)
+    older_rows.settle_settings(rows)
+    for _, scored in rows.groupby("image_set"):
+        victims = ["model", scored["victim_settings"].map(_unordered)]
+        defenses = ["defense", scored["defense_settings"].map(_unordered)]
+        rows.loc[scored.index, "victim_name"] = _names(scored, victims, partial(_describe_victim, labels))
+        rows.loc[scored.index, "defense_name"] = _names(scored, defenses, _describe_defense)
+        rows.loc[scored.index, "attack_name"] = _attack_names(scored, labels)
+
+
+def attack_settings(row: pd.Series) -> dict[str, str]:
     """The attack's own settings, and those of its run that change its strength."""
-    if row["attack"] == NOISE:
-        return {}
-    of_run = {"labels": row["labels"], "protocol": row["protocol"], "precision": row["precision"]}
-    settings = parse_settings(row["attack_settings"]) | of_run
+    of_run = {"labels": row.labels, "protocol": row.protocol, "precision": row.precision}
+    settings = parse_settings(row.attack_settings) | of_run
     return {name: value for name, value in sorted(settings.items()) if value}
 
 
-def _framed_split(row: NamedRow) -> Hashable:
-    return row["split_fingerprint"], row["images"], row["image_size"], row["framing"]
+def _names(rows: pd.DataFrame, keys: list[object], describe: Callable[[pd.Series], Description]) -> pd.Series:
+    """A name for each row. Rows share it if they agree in `keys`, which are as `groupby` takes them."""
+    numbers = rows.groupby(keys, sort=False, dropna=False).ngroup()
+    names = tell_apart([describe(first) for _, first in rows[~numbers.duplicated()].iterrows()])
+    return numbers.map(dict(zip(numbers.unique(), names, strict=True)))
 
 
-def _name_images(rows: Sequence[NamedRow]) -> None:
-    image_sets = grouped(rows, lambda row: (_framed_split(row), row["pixels"])).values()
-    descriptions = []
-    for first, *_ in image_sets:
-        traits = {"": f"{first['image_size']} px", "framing": first["framing"] or ""}
-        pixels = first["pixels"] if first["pixels"].startswith(older_rows.STAND_IN) else first["pixels"][:8]
-        traits |= {"fingerprint": first["split_fingerprint"], "pixels": pixels}
-        descriptions.append((first["split"], traits))
-    _assign("image_set", image_sets, descriptions)
+def _describe_images(row: pd.Series) -> Description:
+    pixels = row.pixels if row.pixels.startswith(older_rows.STAND_IN) else row.pixels[:8]
+    traits = {"": f"{row.image_size} px", "framing": row.framing}
+    return row.split, traits | {"fingerprint": row.split_fingerprint, "pixels": pixels}
 
 
-def _name_victims(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
-    victims = grouped(rows, lambda row: (victim_model(row), _frozen(row["victim_settings"]))).values()
-    descriptions = []
-    for first, *_ in victims:
-        traits = {"weights": first["victim_hash"][:8], "normalisation": first["normalization"]}
-        traits |= parse_settings(first["victim_settings"])
-        traits |= {"code": first["victim_code"] or "", "": first["victim"]}
-        descriptions.append((short_name(first["victim"], labels), traits))
-    _assign("victim_name", victims, descriptions)
+def _victim_model(row: pd.Series) -> str:
+    """All that identifies a victim but its settings. A file that holds a whole model may lie anywhere."""
+    kind = ModelSpec(row.victim).kind
+    # An export is identified by its graph too, which `victim_code` hashes.
+    is_whole = kind == "safetensors" or (kind in ("pt2", "onnx") and row.victim_code)
+    return repr(["" if is_whole else row.victim, row.victim_hash, row.victim_code, row.normalization])
 
 
-def _name_defenses(rows: Sequence[NamedRow]) -> None:
-    defenses = grouped(rows, lambda row: (row["defense"], _frozen(row["defense_settings"]))).values()
-    descriptions = [
-        (first["defense"] or "", parse_settings(first["defense_settings"])) for first, *_ in defenses
-    ]
-    _assign("defense_name", defenses, descriptions)
+def _describe_victim(labels: Mapping[str, str], row: pd.Series) -> Description:
+    traits = {"weights": row.victim_hash[:8], "normalisation": row.normalization}
+    traits |= parse_settings(row.victim_settings) | {"code": row.victim_code, "": row.victim}
+    return short_name(row.victim, labels), traits
 
 
-def _name_attacks(rows: Sequence[NamedRow], labels: Mapping[str, str]) -> None:
-    attacks: list[list[NamedRow]] = []
-    for alike in grouped(rows, _recipe).values():
-        attacks += [alike] if _are_repeats(alike) else grouped(alike, _weights).values()
-    settings = sorted({name for first, *_ in attacks for name in attack_settings(first)})
-    descriptions = []
-    for first, *_ in attacks:
-        generator = short_name(first["generator"], labels)
-        traits = {"on": short_name(first["surrogate"], labels), "from": generator, "attack": first["attack"]}
-        traits |= dict.fromkeys(settings, "") | attack_settings(first)
-        traits |= {"weights": (first["generator_hash"] or first["surrogate_hash"] or "")[-8:]}
-        name = NOISE if first["attack"] == NOISE else first["method"]
-        descriptions.append((name or f"{first['attack']} {generator}".strip(), traits))
-    _assign("attack_name", attacks, descriptions)
+def _describe_defense(row: pd.Series) -> Description:
+    return row.defense, parse_settings(row.defense_settings)
 
 
-def _recipe(row: NamedRow) -> Hashable:
-    """All that identifies an attack but its weights. Noise is one control, whichever run drew it."""
-    if row["attack"] == NOISE:
-        return NOISE
-    return row["attack"], row["method"], tuple(attack_settings(row).items())
-
-
-def _weights(row: NamedRow) -> Hashable:
-    return row["generator_hash"], row["surrogate_hash"]
-
-
-def _are_repeats(rows: Sequence[NamedRow]) -> bool:
-    """Whether rows of one recipe are one attack, whatever their weights.
+def _attack_names(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.Series:
+    """Rows are one attack if they have the same recipe and weights.
 
     A method may have a generator for each budget, target and seed. Two for one of those are two attacks.
     """
-    if rows[0]["attack"] == NOISE:
-        return True
-    if not all(row["method"] and row["generator_hash"] for row in rows):
-        return False
-    slots = grouped(rows, lambda row: (row["eps"], row["target_name"], row["seed"]))
-    return all(len(set(map(_weights, rivals))) == 1 for rivals in slots.values())
+    recipe, weights = rows.apply(_recipe, axis=1), rows["generator_hash"] + " " + rows["surrogate_hash"]
+    rivals = weights.groupby([recipe, rows["eps"], rows["aim"], rows["seed"]]).transform("nunique")
+    is_repeat = (rows["method"] != "") & (rows["generator_hash"] != "") & (rivals == 1)
+    is_pooled = is_repeat.groupby(recipe).transform("all") | (recipe == NOISE)
+    goals = rows["goal"].groupby(recipe).transform(lambda own: " and ".join(sorted(set(own))))
+    settings = sorted({name for row in rows.itertuples() for name in attack_settings(row)})
+
+    def describe(row: pd.Series) -> Description:
+        generator = short_name(row.generator, labels)
+        traits = {"on": short_name(row.surrogate, labels), "from": generator, "attack": row.attack}
+        traits |= {"": row.goals} | dict.fromkeys(settings, "") | attack_settings(row)
+        traits |= {"weights": (row.generator_hash or row.surrogate_hash)[-8:]}
+        name = NOISE if row.attack == NOISE else row.method
+        return name or f"{row.attack} {generator}".strip(), traits
+
+    return _names(rows.assign(goals=goals), [recipe, weights.mask(is_pooled, "")], describe)
 
 
-def _frozen(settings: str | None) -> Hashable:
-    return frozenset(parse_settings(settings).items())
+def _recipe(row: pd.Series) -> str:
+    """All that identifies an attack but its weights. Noise is one control, whichever run drew it."""
+    return NOISE if row.attack == NOISE else repr([row.attack, row.method, attack_settings(row)])
 
 
-def _assign(
-    column: NameColumn, groups: Iterable[list[NamedRow]], descriptions: Sequence[Description]
-) -> None:
-    for name, rows in zip(tell_apart(descriptions), groups, strict=True):
-        for row in rows:
-            row[column] = name
+def _unordered(settings: str) -> str:
+    return repr(sorted(parse_settings(settings).items()))

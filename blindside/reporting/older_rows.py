@@ -1,136 +1,91 @@
 """Rows written before results held their whole identity. They take it from others only on evidence."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any
 
-from blindside.reporting.rates import grouped
-from blindside.reporting.run_info import NamedRow, victim_model
+import numpy as np
+import pandas as pd
+
 from blindside.runs.results import parse_settings
-
-SettingsColumn = Literal["victim_settings", "defense_settings", "attack_settings"]
 
 STAND_IN = "as in "  # before a run's name, it stands in for an `images_hash` that was not recorded
 
 
-@dataclass
-class _Pixels:
-    """What is known of one copy of a split: its galleries' images, and each victim's clean predictions."""
-
-    rows: list[NamedRow]
-    pictures: dict[int, bytes]  # by position
-    answers: dict[Hashable, set[int]]  # hashes, by model
-    given: dict[Hashable, set[str | None]]  # the settings that older runs gave each model, None if unknown
-
-    @classmethod
-    def of(cls, rows: list[NamedRow]) -> Self:
-        pixels = cls(rows, {}, {}, {})
-        for row in rows:
-            if not row["defense"]:
-                model, given = victim_model(row), None if row["images_hash"] else row["victim_settings"]
-                pixels.answers.setdefault(model, set()).add(hash(row["clean_predictions"].tobytes()))
-                pixels.given.setdefault(model, set()).add(given)
-        for run in grouped(rows, lambda row: row["run"]):
-            pixels.pictures |= run.clean_pictures()
-        return pixels
-
-    def absorb(self, other: Self) -> None:
-        self.rows += other.rows
-        self.pictures |= other.pictures
-        for model in other.answers:
-            self.answers.setdefault(model, set()).update(other.answers[model])
-            self.given.setdefault(model, set()).update(other.given[model])
-
-    def confirms(self, other: Self) -> bool:
-        return any(answers & other.answers.get(model, set()) for model, answers in self.answers.items())
-
-    def contradicts(self, other: Self) -> bool:
-        for model in self.answers.keys() & other.answers.keys():
-            ours, theirs = self.given[model], other.given[model]
-            may_be_set_alike = None in ours | theirs or ours & theirs
-            if may_be_set_alike and self.answers[model].isdisjoint(other.answers[model]):
-                return True
-        return not _agree(self.pictures, other.pictures)
-
-
-def settle_images(rows: Sequence[NamedRow]) -> None:
-    """Give each row its `pixels`. The rows are of one split, whose files may have changed between runs.
+def settle_images(rows: pd.DataFrame) -> pd.Series:
+    """Each row's `images_hash`, or a stand-in. The rows are of one split, whose files may have changed.
 
     An older run joins the one recorded copy on which a victim of its own gives the same clean predictions.
     Failing that, it joins the one older copy that nothing tells from it, or else stands alone.
     """
-    copies = grouped(rows, lambda row: row["images_hash"] or "")
-    unrecorded = copies.pop("", [])
-    if unrecorded:
-        recorded = [_Pixels.of(own) for own in copies.values()]
-        older: list[_Pixels] = []
-        for run, own in grouped(unrecorded, lambda row: row["run"]).items():
-            pixels = _Pixels.of(own)
-            matches = [copy for copy in recorded if copy.confirms(pixels) and not copy.contradicts(pixels)]
-            if len(matches) != 1:
-                possible = [copy for copy in older if not copy.contradicts(pixels)]
-                matches = [copy for copy in possible if copy.confirms(pixels)] or possible
-            if len(matches) == 1:
-                matches[0].absorb(pixels)
-            else:
-                older.append(pixels)
-                copies[STAND_IN + run.name] = pixels.rows
-    for name, own in copies.items():
-        for row in own:
-            row["pixels"] = name
+    pixels = rows["images_hash"].copy()
+    for run, own in rows[pixels == ""].groupby("run", sort=False):
+        copies = {name: _same_images(own, theirs) for name, theirs in rows.groupby(pixels) if name}
+        matches = [name for name, same in copies.items() if same and not name.startswith(STAND_IN)]
+        if len(matches) != 1:
+            older = [name for name, same in copies.items() if same is not False and name.startswith(STAND_IN)]
+            matches = [name for name in older if copies[name]] or older
+        pixels[own.index] = matches[0] if len(matches) == 1 else STAND_IN + run.name
+    return pixels
 
 
-def settle_settings(rows: Sequence[NamedRow]) -> None:
-    """Complete the settings of the older among these rows, which are all on the same images."""
-    for own in grouped(rows, victim_model).values():
-        _adopt(own, "victim_settings", _clean_answers)
-    for own in grouped(rows, lambda row: row["defense"]).values():
-        _adopt(own, "defense_settings", _clean_answers)
-    for own in grouped(rows, lambda row: (row["attack"], row["method"], row["surrogate_hash"])).values():
-        _adopt(own, "attack_settings", _attacked_answers)
+def settle_settings(rows: pd.DataFrame) -> None:
+    """Complete the settings of the older rows, from their namesakes on the same images."""
+    attack, trial = ["attack", "method", "surrogate_hash"], ["model", "defense", "eps", "aim", "seed"]
+    for column, namesakes, conditions, answers in (
+        ("victim_settings", ["model"], ["defense"], "clean_answers"),
+        ("defense_settings", ["defense"], ["model"], "clean_answers"),
+        ("attack_settings", attack, trial, "attacked_answers"),
+    ):
+        for _, own in rows.groupby(["image_set", *namesakes]):
+            if (own["images_hash"] == "").any():
+                rows.loc[own.index, column] = _adopted(own, column, own.set_index(conditions)[answers])
 
 
-def _adopt(
-    rows: Sequence[NamedRow], column: SettingsColumn, answers: Callable[[list[NamedRow]], dict[Hashable, int]]
-) -> None:
-    """Rows take the one better-known setting among their namesakes' that gave the same predictions."""
+def _same_images(one: pd.DataFrame, other: pd.DataFrame) -> bool | None:
+    """Judged by the galleries and by each victim's clean predictions. None if nothing tells."""
+    pairs = _clean_answers(one).merge(_clean_answers(other), on="model")
+    same = pairs["clean_answers_x"] == pairs["clean_answers_y"]
+    # A victim that older runs gave different settings may answer differently on the same pixels.
+    may_be_set_alike = (pairs["given_x"] == pairs["given_y"]) | (pairs[["given_x", "given_y"]] == "").any(
+        axis=1
+    )
+    contradicting = set(pairs["model"][may_be_set_alike]) - set(pairs["model"][same])
+    if contradicting or not _agree(_pictures(one), _pictures(other)):
+        return False
+    return True if same.any() else None
 
-    def certainty(row: NamedRow) -> int:
-        """2 if recorded, 1 if taken from a configuration, and 0 if unknown."""
-        if row[column] is None:
-            return 0
-        return 2 if row["images_hash"] else 1
 
-    variants = grouped(rows, lambda row: (certainty(row), row[column]))
-    for level, text in sorted(variants, key=lambda variant: variant[0], reverse=True):
-        own = variants[level, text]
+def _clean_answers(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.assign(given=rows["victim_settings"].where(rows["images_hash"] == "", ""))
+    return rows.loc[rows["defense"] == "", ["model", "given", "clean_answers"]].drop_duplicates()
+
+
+def _pictures(rows: pd.DataFrame) -> dict[int, int]:
+    return {at: picture for run in rows["run"].unique() for at, picture in run.clean_pictures.items()}
+
+
+def _adopted(rows: pd.DataFrame, column: str, answers: pd.Series) -> pd.Series:
+    """Rows take the one better-known setting that fits theirs and gave the same answers.
+
+    A setting is unknown, or else taken from a configuration, or best of all recorded. `answers` has an entry
+    for each row, under the conditions in which it was scored.
+    """
+    settings = rows[column].copy()
+    certainty = np.select([settings == "", rows["images_hash"] == ""], [0, 1], 2)
+    variants = sorted(rows.groupby([certainty, column]).indices.items(), reverse=True)
+    for (level, text), own in variants:
         matches = {
-            theirs[0][column]
-            for (their_level, their_text), theirs in variants.items()
+            settings.iloc[theirs[0]]
+            for (their_level, their_text), theirs in variants
             if their_level > level
             and _agree(parse_settings(text), parse_settings(their_text))
-            and _overlap_and_agree(answers(own), answers(theirs))
+            and answers.index[own].isin(answers.index[theirs]).any()
+            and _agree(answers.iloc[own].to_dict(), answers.iloc[theirs].to_dict())
         }
-        if len(matches) == 1 and (adopted := matches.pop()):
-            for row in own:
-                row[column] = adopted
-
-
-def _clean_answers(rows: list[NamedRow]) -> dict[Hashable, int]:
-    return {(victim_model(row), row["defense"]): hash(row["clean_predictions"].tobytes()) for row in rows}
-
-
-def _attacked_answers(rows: list[NamedRow]) -> dict[Hashable, int]:
-    answers: dict[Hashable, int] = {}
-    for row in rows:
-        trial = victim_model(row), row["defense"], row["eps"], row["target"], row["seed"]
-        answers[trial] = hash(row["adversarial_predictions"].tobytes())
-    return answers
+        if len(matches) == 1:
+            settings.iloc[own] = matches.pop()
+    return settings
 
 
 def _agree(one: Mapping[Any, object], other: Mapping[Any, object]) -> bool:
     return all(one[key] == other[key] for key in one.keys() & other.keys())
-
-
-def _overlap_and_agree(one: Mapping[Any, object], other: Mapping[Any, object]) -> bool:
-    return not one.keys().isdisjoint(other) and _agree(one, other)

@@ -1,19 +1,18 @@
-"""The rates of the results table image by image, and their means over targets, seeds and victims."""
+"""The rates of the results table image by image, and their means over seeds, targets and victims."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
-from typing import TypeVar
+from statistics import stdev
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from blindside.reporting.intervals import Scores, interval
-from blindside.runs.results import Row
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
+DIGITS = 12  # a weighted sum is rounded to these, so that a mean of equal numbers equals them
 TITLES = {
     "clean_accuracy": "Clean accuracy",
     "adversarial_accuracy": "Adversarial accuracy",
@@ -30,6 +29,14 @@ MEANINGS = {
 }
 
 
+class Trial(NamedTuple):
+    """The `trial` column: where a row stands among those that are averaged."""
+
+    victim: tuple[str, str]  # its images and its name
+    target: str
+    seed: int
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A rate in percent. `spread` is the standard deviation over seeds, and None for one seed."""
@@ -42,87 +49,61 @@ class Estimate:
     white_box: bool = False
 
 
-@dataclass(frozen=True)
-class MeanRate:
-    """One rate, averaged over rows on the same images.
-
-    Attributes:
-        scores: What each image adds to the rate, which is their mean.
-        by_seed: The rate under each seed that all of the rows' targets have.
-    """
-
-    rate: str
-    scores: Scores
-    by_seed: dict[int, float]
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def title(rate: str) -> str:
     return f"{TITLES[rate]} ({'points' if rate == 'accuracy_drop' else '%'})"
-
-
-def applies(rate: str, row: Row) -> bool:
-    return row.get(rate) is not None
 
 
 def bounds(rate: str) -> tuple[float, float]:
     return (-100 if rate == "accuracy_drop" else 0), 100
 
 
-def target_of(row: Row) -> str:
-    """The name of the class that a row aims at; empty if it is untargeted."""
-    return "" if row["target"] is None else row["target_name"] or str(row["target"])
+def image_scores(rows: pd.DataFrame, rate: str) -> Scores:
+    """What each image adds to the rate of some of a study's rows, which are all on the same images."""
+    pairs = zip(_weights(list(rows["trial"])), _per_image(rows, rate), strict=True)
+    return np.round(sum(weight * scores for weight, scores in pairs), DIGITS)
 
 
-def mean_rate(rows: Iterable[Row], rate: str) -> MeanRate:
-    """Each target weighs the same, and so does each of its seeds."""
-    targets = grouped(rows, target_of).values()
-    total, means = np.zeros(1), []
-    for aimed in targets:
-        seeds = grouped(aimed, lambda row: row["seed"])
-        scores = {seed: _mean([_per_image(row, rate) for row in reruns]) for seed, reruns in seeds.items()}
-        total = total + _mean(list(scores.values()))
-        means.append({seed: float(one.mean()) for seed, one in scores.items()})
-    return MeanRate(rate, total / len(targets), _shared_seeds(means))
-
-
-def estimate(parts: Sequence[MeanRate], same_images: bool = True, white_box: bool = False) -> Estimate:
-    """The mean of several. An image's scores are averaged first, so an interval needs one split."""
+def estimate(rows: pd.DataFrame, rate: str, white_box: bool = False) -> Estimate:
+    """The mean rate of some of a study's rows. It has an interval if they are all on the same images."""
+    if rate == "clean_accuracy":  # it owes nothing to the attack or its seeds
+        rows, white_box = rows.drop_duplicates(["image_set", "victim_name"]), False
+    trials, values = list(rows["trial"]), np.array([scores.mean() for scores in _per_image(rows, rate)])
     low = high = None
-    if same_images:
-        low, high = interval(_mean([part.scores for part in parts]), bounds(parts[0].rate))
-    value = fmean(float(part.scores.mean()) for part in parts)
-    seeds = list(_shared_seeds([part.by_seed for part in parts]).values())
-    spread = stdev(seeds) if len(seeds) > 1 else None
-    return Estimate(value, low, high, max(len(seeds), 1), spread, white_box)
+    if len(set(rows["image_set"])) == 1:
+        low, high = interval(image_scores(rows, rate), bounds(rate))
+
+    # A seed that some victim or target lacks would pass the gap between those off as spread.
+    by_seed, everything = [], {(one.victim, one.target) for one in trials}
+    for seed in {one.seed for one in trials}:
+        own = [one for one in trials if one.seed == seed]
+        if {(one.victim, one.target) for one in own} == everything:
+            by_seed.append(float(_weights(own) @ values[[one.seed == seed for one in trials]]))
+    spread = stdev(by_seed) if len(by_seed) > 1 else None
+    value = round(float(_weights(trials) @ values), DIGITS)
+    return Estimate(value, low, high, max(len(by_seed), 1), spread, white_box)
 
 
-def _per_image(row: Row, rate: str) -> Scores:
-    """What each image adds to a rate: 0, 100 or, for the drop, −100."""
-    match rate:
-        case "clean_accuracy":
-            return 100.0 * (row["clean_predictions"] == row["true_labels"])
-        case "adversarial_accuracy":
-            return 100.0 * (row["adversarial_predictions"] == row["true_labels"])
-        case "accuracy_drop":
-            return _per_image(row, "clean_accuracy") - _per_image(row, "adversarial_accuracy")
-        case "fooling_rate":
-            return 100.0 * (row["adversarial_predictions"] != row["clean_predictions"])
-        case _:
-            return 100.0 * (row["adversarial_predictions"] == row["target"])
+def _weights(trials: Sequence[Trial]) -> NDArray[np.float64]:
+    """Each victim weighs the same. So does each of its targets, each seed of a target, and each rerun."""
+    reruns = Counter(trials)
+    seeds = Counter((one.victim, one.target) for one in reruns)
+    targets = Counter(victim for victim, _ in seeds)
+    shares = [targets[one.victim] * seeds[one.victim, one.target] * reruns[one] for one in trials]
+    return 1 / (len(targets) * np.array(shares))
 
 
-def _shared_seeds(parts: list[dict[int, float]]) -> dict[int, float]:
-    """The mean for each seed that every part has. Any other would pass a gap between parts off as spread."""
-    shared = [seed for seed in parts[0] if all(seed in part for part in parts)]
-    return {seed: fmean(part[seed] for part in parts) for seed in shared}
-
-
-def _mean(scores: list[Scores]) -> Scores:
-    return np.mean(scores, axis=0) if len(scores) > 1 else scores[0]
+def _per_image(rows: pd.DataFrame, rate: str) -> Iterator[Scores]:
+    """For each row, what each image adds to a rate: 0, 100 or, for the drop, −100."""
+    columns = rows["clean_predictions"], rows["adversarial_predictions"], rows["true_labels"], rows["target"]
+    for clean, adversarial, labels, target in zip(*columns, strict=True):
+        match rate:
+            case "clean_accuracy":
+                yield 100.0 * (clean == labels)
+            case "adversarial_accuracy":
+                yield 100.0 * (adversarial == labels)
+            case "accuracy_drop":
+                yield 100.0 * (clean == labels) - 100.0 * (adversarial == labels)
+            case "fooling_rate":
+                yield 100.0 * (adversarial != clean)
+            case _:
+                yield 100.0 * (adversarial == target)

@@ -1,17 +1,19 @@
 """Run folders in; `report.html`, `tables/` and `figures/` out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 
+from blindside.core.classes import numbered_apart
 from blindside.core.version import __version__
 from blindside.errors import InputError
 from blindside.reporting import content, exports, rates
 from blindside.reporting.content import Chapter, Figure, Table
-from blindside.reporting.inputs import find_inputs
-from blindside.reporting.naming import count, numbered
+from blindside.reporting.naming import count
 from blindside.reporting.output import require_folder, write_files
 from blindside.reporting.sections import (
     attacks,
@@ -24,7 +26,7 @@ from blindside.reporting.sections import (
     provenance,
     verdict,
 )
-from blindside.reporting.study import ImageSet, Study
+from blindside.reporting.study import Study
 
 SHEETS = ("all-rates", "all-pairs", "all-classes")
 FORMATS = {"csv": exports.to_csv, "md": exports.to_markdown, "tex": exports.to_latex}
@@ -42,18 +44,41 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
     """
     out = Path(out).expanduser()
     require_folder(out)
-    study = Study(find_inputs([Path(folder).expanduser() for folder in run_dirs]))
-    if not study.image_sets and not study.inputs.comparisons:
+    study = Study([Path(folder).expanduser() for folder in run_dirs])
+    if not study.image_sets and not study.grids.tables:
         raise InputError("these runs hold no results.csv: score an attack with `blindside test` first")
 
     summary = verdict.verdict(study)
-    compared = {images: pairs.compare(images) for images in study.image_sets}
     chapters = [
         Chapter(comparison.sections(study)),
-        *(_chapter(study, images, compared[images]) for images in study.image_sets),
-        Chapter(list(filter(None, [features.section(study), provenance.section(study)]))),
+        *(_chapter(study, results) for results in study.image_sets.values()),
+        Chapter([features.section(study), provenance.section(study)]),
     ]
-    tables, figures = list(summary.tables), []
+    files = _exports(summary.tables, chapters)
+    files["report.html"] = _page(summary, chapters).encode(errors="replace")
+    write_files(out, files)
+    return out / "report.html"
+
+
+def _chapter(study: Study, results: pd.DataFrame) -> Chapter:
+    sections = [
+        attacks.victims(study, results),
+        pairs.section(study, results),
+        attacks.budgets(results),
+        attacks.defenses(results),
+        attacks.targets(study, results),
+        classes.section(study, results),
+        cost.section(study, results),
+        gallery.section(study, results),
+    ]
+    first = study.rows_of(results).iloc[0]
+    summary = f"{count(first.images, 'image')} at {first.image_size} px"
+    return Chapter(sections, first.image_set if len(study.image_sets) > 1 else "", summary)
+
+
+def _exports(opening: list[Table], chapters: list[Chapter]) -> dict[str, bytes]:
+    """The files of every table, sheet and figure. Each table and figure is renamed after its file."""
+    tables, figures, sheets = list(opening), [], defaultdict(list)
     for chapter in chapters:
         for section in chapter.sections:
             items: list[Table | Figure] = [*section.tables, *section.figures]
@@ -61,39 +86,16 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
                 item.name = f"{_slug(chapter.title, 40)} {item.name}"
             tables += section.tables
             figures += section.figures
-    files = _exports(tables, figures)
-    sheets = attacks.sheet(study), pairs.sheet(compared), classes.sheet(study)
-    for name, sheet in zip(SHEETS, sheets, strict=True):
-        if not sheet.empty:
-            files[f"tables/{name}.csv"] = exports.sheet_to_csv(sheet).encode(errors="replace")
-    files["report.html"] = _page(summary, chapters).encode(errors="replace")
-    write_files(out, files)
-    return out / "report.html"
-
-
-def _chapter(study: Study, images: ImageSet, compared: list[pairs.Rivals]) -> Chapter:
-    sections = [
-        attacks.by_victim(study, images),
-        pairs.section(compared),
-        attacks.by_budget(images),
-        attacks.by_defense(images),
-        attacks.by_target(images),
-        classes.section(images),
-        cost.section(study, images),
-        gallery.section(study, images),
-    ]
-    summary = f"{count(images.first['images'], 'image')} at {images.first['image_size']} px"
-    return Chapter(list(filter(None, sections)), images.name if len(study.image_sets) > 1 else "", summary)
-
-
-def _exports(tables: list[Table], figures: list[Figure]) -> dict[str, bytes]:
-    """Gives each item its file's name."""
+            for name, sheet in section.sheets.items():
+                if not sheet.empty:
+                    sheets[name].append(sheet)
     kinds: list[Sequence[Table | Figure]] = [tables, figures]
-    for items in kinds:
-        names = numbered([*SHEETS, *(_slug(item.name, 110) for item in items)], "-")
-        for item, name in zip(items, names[len(SHEETS) :], strict=True):
+    for kind in kinds:
+        names = numbered_apart([*SHEETS, *(_slug(item.name, 110) for item in kind)], "-")
+        for item, name in zip(kind, names[len(SHEETS) :], strict=True):
             item.name = name
     texts = {f"tables/{one.name}.{suffix}": write(one) for one in tables for suffix, write in FORMATS.items()}
+    texts |= {f"tables/{name}.csv": exports.sheet_to_csv(pd.concat(own)) for name, own in sheets.items()}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     return files | {f"figures/{figure.name}.pdf": figure.pdf for figure in figures}
 

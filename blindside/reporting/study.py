@@ -1,176 +1,158 @@
-"""The rows of all runs, pooled into results and sorted by the images that they were scored on."""
+"""The two tables that a report is drawn from: the rows of all its runs, and those rows pooled."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
-from statistics import fmean
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from blindside.reporting.identity import name_rows
-from blindside.reporting.inputs import Inputs
-from blindside.reporting.naming import short_name
-from blindside.reporting.rates import Estimate, MeanRate, estimate, grouped, mean_rate, target_of
-from blindside.reporting.run_info import NamedRow
-from blindside.runs.results import NOISE, WORST_CASE
+from blindside.reporting.inputs import find_inputs
+from blindside.reporting.intervals import Scores
+from blindside.reporting.rates import Trial, estimate, image_scores
+from blindside.reporting.run_info import RunInfo
+from blindside.runs.reader import read_results
+from blindside.runs.results import COLUMNS, DTYPES, NOISE, RATES, WORST_CASE
 
 USUAL_EPS = 16
-
-
-@dataclass(eq=False)
-class Result:
-    """One attack on one victim, under one defence and budget, over all its targets and seeds.
-
-    Attributes:
-        copies: Its rows in every folder. `rows` has each measurement once.
-    """
-
-    attack: str
-    victim: str
-    defense: str
-    eps: int
-    targeted: bool
-    copies: list[NamedRow]
-    _estimates: dict[str, Estimate] = field(default_factory=dict, repr=False)
-
-    @cached_property
-    def rows(self) -> list[NamedRow]:
-        return distinct(self.copies)
-
-    @property
-    def kind(self) -> str:
-        return self.copies[0]["attack"]
-
-    @property
-    def labelled(self) -> bool:
-        return self.copies[0]["true_labels"] is not None
-
-    @cached_property
-    def white_box(self) -> bool:
-        return is_white_box(self.copies)
-
-    @property
-    def is_transfer(self) -> bool:
-        """One black-box attack: neither a control nor the worst case over several."""
-        return not self.white_box and self.kind not in (NOISE, WORST_CASE)
-
-    @cached_property
-    def targets(self) -> list[str]:
-        return list(grouped(self.rows, target_of)) if self.targeted else []
-
-    @property
-    def success_rate(self) -> str:
-        """The rate that grows with the attack's strength."""
-        if self.targeted:
-            return "targeted_success"
-        return "accuracy_drop" if self.labelled else "fooling_rate"
-
-    @property
-    def lead_rate(self) -> str:
-        """The rate that says most plainly how the victim fared."""
-        return "adversarial_accuracy" if self.success_rate == "accuracy_drop" else self.success_rate
-
-    @property
-    def success(self) -> float:
-        return self.estimate(self.success_rate).value
-
-    def mean(self, rate: str) -> MeanRate:
-        # Clean accuracy owes nothing to the attack or its seeds.
-        return mean_rate(self.rows[:1] if rate == "clean_accuracy" else self.rows, rate)
-
-    def estimate(self, rate: str) -> Estimate:
-        if rate not in self._estimates:
-            white_box = self.white_box and rate != "clean_accuracy"
-            self._estimates[rate] = estimate([self.mean(rate)], white_box=white_box)
-        return self._estimates[rate]
-
-
-class ImageSet:
-    """Everything that was scored on one set of images.
-
-    Attributes:
-        first: One of its rows, for what they all say of the images.
-        results: Controls come first, and then attacks by strength.
-    """
-
-    def __init__(self, name: str, rows: list[NamedRow]) -> None:
-        self.name, self.first = name, rows[0]
-        self.victims = list(grouped(rows, lambda row: row["victim_name"]))
-        self.results = _ranked([Result(*key, own) for key, own in grouped(rows, condition).items()])
-
-    def goals(self) -> dict[str, list[Result]]:
-        """The untargeted results and the targeted ones, where there are any."""
-        found = grouped(self.results, lambda result: "targeted" if result.targeted else "untargeted")
-        return dict(sorted(found.items(), reverse=True))
-
-    def by_victim(self, results: Iterable[Result]) -> dict[str, list[Result]]:
-        found = grouped(results, lambda result: result.victim)
-        return {victim: found[victim] for victim in self.victims if victim in found}
+CONDITION = ["image_set", "attack_name", "victim_name", "defense_name", "eps", "goal"]  # of one result
+MEASUREMENT = [*CONDITION, "aim", "seed", "clean_answers", "attacked_answers"]
 
 
 class Study:
-    """All that one report covers."""
+    """All that one report covers.
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-        rows = [row for run in inputs.runs.values() for row in run.rows]
-        name_rows(rows, inputs.labels)
-        self.image_sets = [ImageSet(*one) for one in grouped(rows, lambda row: row["image_set"]).items()]
+    Attributes:
+        runs: Each run, by its folder.
+        grids: The grids' tables, and their names for SPECs.
+        copies: Every run's table in one, with the columns that `_read` adds. Missing text is empty.
+            The index is the number of the result that a row belongs to.
+        rows: The same with each measurement once, however many folders hold it.
+        image_sets: The results on each set of images, by its name. `_pool` lists their columns.
+    """
 
-    def short(self, spec: str | None) -> str:
-        return short_name(spec, self.inputs.labels)
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.runs, self.grids = find_inputs(folders)
+        self.copies = _read(self.runs.values(), self.grids.labels)
+        self.rows = distinct(self.copies)
+        self.image_sets = {name: _results(own) for name, own in self.copies.groupby("image_set", sort=False)}
+
+    def rows_of(self, results: pd.DataFrame | pd.Series) -> pd.DataFrame:
+        """The rows behind one result or several."""
+        return self.rows.loc[np.atleast_1d(results["number"])]
+
+    def scores(self, number: int, rate: str, targets: frozenset[str] = frozenset()) -> Scores:
+        """Each image's score in one result, over these of its targets or, given none, over all."""
+        rows = self.rows.loc[[number]]
+        return image_scores(rows[rows["aim"].isin(targets)] if targets else rows, rate)
 
 
-def condition(row: NamedRow) -> tuple[str, str, str, int, bool]:
-    """What the rows of one `Result` share, in the order of its fields."""
-    return row["attack_name"], row["victim_name"], row["defense_name"], row["eps"], row["target"] is not None
+def distinct(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each measurement once."""
+    return rows[~rows["measurement"].duplicated()]
 
 
-def distinct(rows: Iterable[NamedRow]) -> list[NamedRow]:
-    """Each measurement on one set of images once, however many folders hold it."""
-
-    def measurement(row: NamedRow) -> Hashable:
-        predictions = row["clean_predictions"].tobytes(), row["adversarial_predictions"].tobytes()
-        return condition(row), target_of(row), row["seed"], predictions
-
-    return [copies[0] for copies in grouped(rows, measurement).values()]
-
-
-def is_white_box(rows: list[NamedRow]) -> bool:
+def is_white_box(rows: pd.DataFrame) -> bool:
     """Noise mirrors its run's white-box rows, so it is marked only for a victim that every run knew."""
-    flags = [row["white_box"] for row in rows]
-    return all(flags) if rows[0]["attack"] == NOISE else any(flags)
+    return bool(rows["white_box"].all() if rows["attack"].iloc[0] == NOISE else rows["white_box"].any())
 
 
-def undefended(results: Iterable[Result]) -> list[Result]:
-    return [result for result in results if not result.defense]
+def members(specs: str, hashes: str) -> list[tuple[str, str]]:
+    """The SPEC and hash of each model in a row's `surrogate`, which may be an ensemble."""
+    return list(zip(specs.split(" + "), hashes.split(" + "), strict=False)) if specs else []
 
 
-def by_attack(results: Iterable[Result]) -> dict[str, list[Result]]:
-    return grouped(results, lambda result: result.attack)
+def by_goal(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """The untargeted results and then the targeted ones, where there are any."""
+    return list(results.groupby("goal"))[::-1]
 
 
-def headline(results: list[Result]) -> list[Result]:
+def by_victim(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The victims come in the order in which the runs list them."""
+    return dict(list(results.groupby("victim", observed=True)))
+
+
+def undefended(results: pd.DataFrame) -> pd.DataFrame:
+    return results[results["defense"] == ""]
+
+
+def headline(results: pd.DataFrame) -> pd.DataFrame:
     """The undefended results at one budget: the largest with a worst case, or else the most studied."""
-    budgets = grouped(undefended(results), lambda result: result.eps)
-    if with_worst_case := [result.eps for result in undefended(results) if result.kind == WORST_CASE]:
-        return budgets[max(with_worst_case)]
+    results = undefended(results)
+    budgets = results["eps"]
+    if with_worst_case := list(budgets[results["kind"] == WORST_CASE]):
+        return results[budgets == max(with_worst_case)]
+    studied = list(budgets[results["is_transfer"]])
+    main = max(set(budgets), key=lambda eps: (studied.count(eps), eps == USUAL_EPS, eps), default=None)
+    return results[budgets == main]
 
-    def rank(eps: int) -> tuple[int, bool, int]:
-        return sum(result.is_transfer for result in budgets[eps]), eps == USUAL_EPS, eps
 
-    return budgets[max(budgets, key=rank)] if budgets else []
-
-
-def strongest(results: Iterable[Result]) -> Result | None:
+def strongest(results: pd.DataFrame) -> pd.Series | None:
     """The worst case if there is one, or else the most successful black-box attack."""
-    attacks = [result for result in results if result.is_transfer or result.kind == WORST_CASE]
-    return max(attacks, key=lambda result: (result.kind == WORST_CASE, result.success), default=None)
+    is_worst_case = results["kind"] == WORST_CASE
+    attacks = results[is_worst_case if is_worst_case.any() else results["is_transfer"]]
+    return None if attacks.empty else attacks.loc[attacks["success"].idxmax()]
 
 
-def _ranked(results: list[Result]) -> list[Result]:
-    """Noise, black-box attacks from weak to strong, their worst case, and purely white-box attacks."""
-    ranks = {}
-    for key, own in grouped(results, lambda result: (result.attack, result.targeted)).items():
-        black_box = [result.success for result in headline(own) or own if not result.white_box]
-        tier = {NOISE: 0, WORST_CASE: 2}.get(own[0].kind, 1 if black_box else 3)
-        ranks[key] = tier, fmean(black_box or [0])
-    return sorted(results, key=lambda one: (*ranks[one.attack, one.targeted], one.attack, one.eps))
+def _read(runs: Iterable[RunInfo], labels: Mapping[str, str]) -> pd.DataFrame:
+    """The runs' tables, joined. It gains the names of `name_rows`, and these columns.
+
+    `run` and `line` say where a row stands. `goal` is `targeted` or `untargeted`, and `aim` is the target's
+    name. The `_answers` are hashes of the predictions. Copies of one row share a `measurement` number.
+    """
+    finished = [run for run in runs if run.files.results.is_file()]
+    if not finished:
+        return pd.DataFrame(columns=[*COLUMNS, "run", "image_set", "measurement"])
+    tables = {run: read_results(run.files.path, per_image=True) for run in finished}
+    rows = pd.concat(tables, names=["run", "line"]).reset_index()
+    rows["aim"] = rows["target_name"].fillna(rows["target"].astype("string")).fillna("")
+    rows["goal"] = np.where(rows["target"].isna(), "untargeted", "targeted")
+    rows["clean_answers"] = [hash(one.tobytes()) for one in rows["clean_predictions"]]
+    rows["attacked_answers"] = [hash(one.tobytes()) for one in rows["adversarial_predictions"]]
+    rows = rows.fillna({name: "" for name, dtype in DTYPES.items() if dtype == "string"})
+    name_rows(rows, labels)
+    rows["trial"] = [Trial((one.image_set, one.victim_name), one.aim, one.seed) for one in rows.itertuples()]
+    rows["measurement"] = rows.groupby(MEASUREMENT, dropna=False).ngroup()
+    # The report takes thousands of small slices, which is several times faster if all columns have one type.
+    return rows.astype(object).copy().set_index(rows.groupby(CONDITION, sort=False).ngroup())
+
+
+def _results(copies: pd.DataFrame) -> pd.DataFrame:
+    """In order: noise, black-box attacks from weak to strong, their worst case, and white-box attacks."""
+    results = pd.DataFrame([_pool(own) for _, own in copies.groupby(level=0)], dtype=object)
+    results = results.astype({"white_box": bool, "is_transfer": bool, "success": float})
+    results["victim"] = pd.Categorical(results["victim"], copies["victim_name"].unique())
+    for _, own in results.groupby(["attack", "goal"]):
+        main = own if undefended(own).empty else headline(own)
+        black_box = main["success"][~main["white_box"]]
+        tier = {NOISE: 0, WORST_CASE: 2}.get(own["kind"].iloc[0], 3 if black_box.empty else 1)
+        results.loc[own.index, ["tier", "strength"]] = tier, 0.0 if black_box.empty else black_box.mean()
+    return results.sort_values(["tier", "strength", "attack", "eps"])
+
+
+def _pool(copies: pd.DataFrame) -> dict[str, object]:
+    """A result: one attack on one victim, under one defence and budget, over all its targets and seeds."""
+    rows, first, white_box = distinct(copies), copies.iloc[0], is_white_box(copies)
+    estimates = {rate: estimate(rows, rate, white_box) for rate in RATES if pd.notna(first[rate])}
+    harm = "fooling_rate" if first.true_labels is None else "accuracy_drop"
+    success_rate = "targeted_success" if first.goal == "targeted" else harm
+    return {
+        "number": first.name,
+        "split": first.image_set,
+        "images": first.images,
+        "attack": first.attack_name,
+        "victim": first.victim_name,
+        "defense": first.defense_name,
+        "eps": first.eps,
+        "goal": first.goal,
+        "targets": [aim for aim in rows["aim"].unique() if aim],
+        "milliseconds": 1000 * rows["seconds"].dropna().mean() / first.images,  # to craft one image
+        "kind": first.attack,  # whatever the attack is named
+        "white_box": white_box,
+        "is_transfer": not white_box and first.attack not in (NOISE, WORST_CASE),  # one black-box attack
+        "success_rate": success_rate,  # the rate that grows with the attack's strength
+        "success": estimates[success_rate].value,
+        # The rate that says most plainly how the victim fared.
+        "lead_rate": "adversarial_accuracy" if success_rate == "accuracy_drop" else success_rate,
+        **{rate: estimates.get(rate) for rate in RATES},
+    }

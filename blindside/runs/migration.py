@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
 
+from blindside.core.classes import numbered_apart
 from blindside.errors import InputError, first_line
 from blindside.runs.folder import RunDir
 from blindside.runs.results import NOISE, WORST_CASE, Row
 
-ADDED_COLUMNS = ("images_hash", "attack_settings", "victim_settings", "defense_settings")
+ADDED_COLUMNS = ["images_hash", "attack_settings", "victim_settings", "defense_settings"]
 
 
 def add_identity(rows: Sequence[Row], run: RunDir) -> None:
@@ -24,13 +26,11 @@ def add_identity(rows: Sequence[Row], run: RunDir) -> None:
         if row["attack"] in (NOISE, WORST_CASE) or row["generator"]:
             row["attack_settings"] = "{}"
         elif model.get("attack"):
-            row["attack_settings"] = json.dumps(dict(_flatten(model["attack"], "attack")), sort_keys=True)
+            row["attack_settings"] = _settings(model["attack"], "attack")
         if model.get("victims"):
             row["victim_settings"] = json.dumps(_victim_settings(row["victim"], model["victims"]))
         if row["defense"] in defenses:
-            row["defense_settings"] = json.dumps(
-                dict(_flatten(defenses[row["defense"]], "defense")), sort_keys=True
-            )
+            row["defense_settings"] = _settings(defenses[row["defense"]], "defense")
 
 
 def _model_section(run: RunDir) -> dict[str, Any]:
@@ -44,20 +44,21 @@ def _model_section(run: RunDir) -> dict[str, Any]:
 
 
 def _victim_settings(name: str, victims: Any) -> dict[str, str]:
-    """The input size and class order, where the user gave them. A SPEC's second use is named `SPEC #2`."""
-    spec, _, use = name.rpartition(" #")
-    if not use.isdigit():
-        spec, use = name, "1"
+    """The input size and class order, where the user gave them."""
     listed = victims if isinstance(victims, list) else [victims]
     described = [one if isinstance(one, dict) else {"spec": one} for one in listed]
-    uses = dict(enumerate((one for one in described if one.get("spec") == spec), start=1))
-    given = uses.get(int(use), {})
+    names = numbered_apart([str(one.get("spec")) for one in described])
+    given = described[names.index(name)] if name in names else {}
     settings = {}
     if given.get("size"):
         settings["input size"] = f"{given['size']}x{given['size']}"
     if given.get("classes"):
         settings["given class list"] = hashlib.sha256(repr(given["classes"]).encode()).hexdigest()[:6]
     return settings
+
+
+def _settings(config: Any, name: str) -> str:
+    return json.dumps(dict(_flatten(config, name)), sort_keys=True)
 
 
 def _flatten(config: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -67,9 +68,7 @@ def _flatten(config: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(config, dict):
         for key, value in config.items():
             if key == "class_path":
-                yield from _flatten(
-                    value.rpartition(".")[2] if value.startswith("blindside.") else value, path
-                )
+                yield from _flatten(re.sub(r"^blindside\.(\w+\.)*", "", value), path)
             elif key == "init_args":
                 yield from _flatten(value, path)
             elif key != "chunk":

@@ -1,13 +1,11 @@
 """The one reader of a run's results. It returns them whole, or says that they are damaged."""
 
-import csv
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,6 +23,7 @@ from blindside.runs.results import (
     PREDICTION_COLUMNS,
     Predictions,
     Row,
+    as_table,
     count_outcomes,
     parse_settings,
     write_results,
@@ -32,12 +31,7 @@ from blindside.runs.results import (
 
 _COUNTS = ("changed", "clean_correct", "adversarial_correct", "hit_target")
 _TEXT_COLUMNS = ["image", "class"]
-_PARSERS: dict[str, Callable[[str], object]] = {
-    "string": unguarded,
-    "Int64": int,
-    "float64": float,
-    "bool": lambda text: text.lower() == "true",
-}
+_PARSING = pyarrow.csv.ParseOptions(newlines_in_values=True)
 
 
 class DamagedRun(InputError):
@@ -71,7 +65,7 @@ def read_results(folder: str | os.PathLike[str], *, per_image: bool = False) -> 
         add_identity(rows, run)
     with _reading(run.predictions):
         _check_predictions(rows, run, keep=per_image)
-    return pd.DataFrame(rows, columns=COLUMNS + PER_IMAGE if per_image else COLUMNS).astype(DTYPES)
+    return as_table(rows, COLUMNS + PER_IMAGE if per_image else COLUMNS)
 
 
 def has_whole_results(run: RunDir) -> bool:
@@ -108,7 +102,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise DamagedRun(f"{path} is missing: copy the whole run folder, or {advice}") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}") from error
-    except (ValueError, csv.Error, pa.ArrowKeyError) as error:
+    except (ValueError, pa.ArrowKeyError) as error:
         raise DamagedRun(f"{path} is damaged ({first_line(error)}): {advice}") from error
 
 
@@ -124,30 +118,23 @@ def _require_last_newline(path: Path) -> None:
 
 def _read_rows(path: Path) -> list[Row]:
     # Not `pd.read_csv`, which fills a short line in silence.
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        header, *lines = csv.reader(stream, strict=True)
-    if missing := [name for name in COLUMNS if name not in header and name not in ADDED_COLUMNS]:
+    types = {name: dtype.lower() for name, dtype in DTYPES.items()}
+    converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    table = pyarrow.csv.read_csv(pa.BufferReader(path.read_bytes()), None, _PARSING, converting)
+    if missing := [name for name in COLUMNS if name not in table.column_names + ADDED_COLUMNS]:
         raise ValueError(f"it has no column {missing[0]}")
-    rows = [_parse(header, line) for line in lines if line]
-    if not rows:
+    if len(table) == 0:
         raise ValueError("it has no rows")
-    return rows
-
-
-def _parse(header: Sequence[str], line: Sequence[str]) -> Row:
-    if len(line) != len(header):
-        raise ValueError(f"a line has {len(line)} cells, not {len(header)}")
-    row: dict[str, Any] = {}
-    for name, text in zip(header, line, strict=True):
-        if name in DTYPES:
-            row[name] = _PARSERS[DTYPES[name]](text) if text else None
     for name in ("attack", "victim", "eps", "images", "white_box"):
-        if row[name] is None:
+        if table[name].null_count:
             raise ValueError(f"a line has no {name}")
-    for name in ("attack_settings", "victim_settings", "defense_settings"):
-        if not isinstance(parse_settings(row.get(name)), dict):
-            raise ValueError(f"a line's {name} is not a JSON object")
-    return cast(Row, row)
+    rows = table.to_pylist()
+    for row in rows:
+        row |= {name: unguarded(cell) for name, cell in row.items() if isinstance(cell, str)}
+        for name in ("attack_settings", "victim_settings", "defense_settings"):
+            if not isinstance(parse_settings(row.get(name)), dict):
+                raise ValueError(f"a line's {name} is not a JSON object")
+    return rows
 
 
 def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
@@ -179,11 +166,8 @@ def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
 def _blocks(path: Path, sizes: Iterable[int]) -> Iterator[pa.Table]:
     """So many lines of `predictions.csv` at a time, and then any left over. It may hold gigabytes."""
     types = dict.fromkeys(PREDICTION_COLUMNS, pa.int32()) | dict.fromkeys(_TEXT_COLUMNS, pa.string())
-    with pyarrow.csv.open_csv(
-        pa.OSFile(os.fsencode(path)),
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types),
-    ) as reader:
+    converting = pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types)
+    with pyarrow.csv.open_csv(pa.OSFile(os.fsencode(path)), None, _PARSING, converting) as reader:
         lines = reader.schema.empty_table()
         for size in (*sizes, 1):
             while len(lines) < size and (batch := next(reader, None)) is not None:

@@ -132,7 +132,13 @@ def make_table(rows: Iterable[Row]) -> pd.DataFrame:
         )
         for row in rows
     ]
-    return pd.DataFrame(counted, columns=COLUMNS + PER_IMAGE).astype(DTYPES).round(4)
+    return as_table(counted, COLUMNS + PER_IMAGE).round(4)
+
+
+def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """These columns of the rows, each with its type."""
+    cells = {name: [row.get(name) for row in rows] for name in columns}
+    return pd.DataFrame({name: pd.Series(cells[name], dtype=DTYPES.get(name, object)) for name in columns})
 
 
 def as_rows(table: pd.DataFrame) -> list[Row]:

@@ -8,7 +8,6 @@ from html.parser import HTMLParser
 import numpy as np
 import yaml
 
-from blindside.reporting.inputs import find_inputs
 from blindside.reporting.study import Study
 from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Examples, write_gallery
@@ -115,7 +114,14 @@ def write_audit(folder, classes=CLASSES, victim="model.onnx", **audit):
 
 
 def study(*folders):
-    return Study(find_inputs(folders))
+    return Study(folders)
+
+
+def loaded(folder, *records):
+    """The study of a folder, into which any records are first written, and its one table of results."""
+    found = study(write_run(folder, records) if records else folder)
+    (results,) = found.image_sets.values()
+    return found, results
 
 
 def read_table(path):

@@ -6,14 +6,32 @@ import shutil
 import pytest
 
 from blindside.reporting.sections import gallery
-from tests.reporting.folders import hitting, record, study, write_audit, write_older_run, write_run, wrong
+from tests.reporting.folders import (
+    hitting,
+    loaded,
+    record,
+    study,
+    write_audit,
+    write_older_run,
+    write_run,
+    wrong,
+)
+
+
+def counted(*folders):
+    """The number of rows in each result, for each set of images."""
+    found = study(*folders)
+    return {
+        name: [len(found.rows_of(result)) for _, result in results.iterrows()]
+        for name, results in found.image_sets.items()
+    }
 
 
 def pooled(tmp_path, first, second, attack="dim"):
     """The number of rows in each cell that two runs make."""
     write_run(tmp_path / "a", [record(attack, wrong(10), **first)])
     write_run(tmp_path / "b", [record(attack, wrong(20), **second)])
-    return [len(cell.rows) for images in study(tmp_path).image_sets for cell in images.results]
+    return [size for sizes in counted(tmp_path).values() for size in sizes]
 
 
 def test_runs_that_differ_only_in_seed_are_pooled(tmp_path):
@@ -56,7 +74,7 @@ def test_generators_are_repeats_only_under_one_method_with_other_seeds(tmp_path,
 def test_a_method_may_have_a_generator_for_each_target(tmp_path):
     aimed = [{"target": aim, "generator": f"{aim}.safetensors", "method": "masked"} for aim in (0, 1)]
     write_run(tmp_path, [record("generator", hitting(one["target"], 8), **one) for one in aimed])
-    (cell,) = study(tmp_path).image_sets[0].results
+    (cell,) = loaded(tmp_path)[1].itertuples()
     assert (cell.attack, cell.targets) == ("masked", ["cat", "dog"])
 
 
@@ -64,7 +82,7 @@ def test_namesakes_are_named_by_what_differs(tmp_path):
     for steps, weights in (("10", "old"), ("300", "new")):
         rows = [record("dim", wrong(10), victim_hash=weights, attack_settings=json.dumps({"steps": steps}))]
         write_run(tmp_path / weights, rows)
-    assert {(cell.attack, cell.victim) for cell in study(tmp_path).image_sets[0].results} == {
+    assert {(cell.attack, cell.victim) for cell in loaded(tmp_path)[1].itertuples()} == {
         ("dim (steps 10)", "net (weights old)"),
         ("dim (steps 300)", "net (weights new)"),
     }
@@ -74,20 +92,15 @@ def test_a_copied_linked_or_repeated_folder_counts_once(tmp_path):
     run = write_run(tmp_path / "a", [record("dim", wrong(10))])
     shutil.copytree(run, tmp_path / "copy")
     (tmp_path / "loop").symlink_to(tmp_path)
-    (cell,) = study(tmp_path, run).image_sets[0].results
-    assert len(cell.rows) == 1
+    assert counted(tmp_path, run) == {"pets/test": [1]}
 
 
 def test_an_audit_and_its_stages_give_each_attack_once_in_order_of_strength(tmp_path):
-    (images,) = study(write_audit(tmp_path)).image_sets
-    assert [(cell.attack, len(cell.rows)) for cell in images.goals()["untargeted"]] == [
+    found, results = loaded(write_audit(tmp_path))
+    untargeted = results[results["goal"] == "untargeted"]
+    assert [(cell.attack, len(found.rows_of(cell))) for _, cell in untargeted.iterrows()] == [
         (name, 1) for name in ("noise", "dim on CLIP", "dim on ResNet", "mfclip", "worst-case", "pgd")
     ]
-
-
-def counted(folder):
-    """The number of rows in each result, for each set of images."""
-    return {one.name: [len(result.rows) for result in one.results] for one in study(folder).image_sets}
 
 
 def test_two_copies_of_a_dataset_with_other_pixels_are_told_apart(tmp_path):
@@ -98,21 +111,26 @@ def test_two_copies_of_a_dataset_with_other_pixels_are_told_apart(tmp_path):
 
 def test_namesakes_in_one_run_keep_their_own_rows_and_pictures(tmp_path):
     rows = [record("dim", wrong(steps), attack_settings=f'{{"steps": "{steps}"}}') for steps in (10, 30)]
-    found = study(write_run(tmp_path, [*rows, record("noise", wrong(5))]))
-    (images,) = found.image_sets
-    assert [(result.attack, result.success) for result in images.results] == [
+    found, results = loaded(tmp_path, *rows, record("noise", wrong(5)))
+    assert [(result.attack, result.success) for result in results.itertuples()] == [
         *(("noise", 2.5), ("dim (steps 10)", 15), ("dim (steps 30)", 65))
     ]
-    (shown,) = gallery.section(found, images).galleries
+    (shown,) = gallery.section(found, results).galleries
     assert (shown.title, len(shown.examples[0].predictions)) == ("dim (steps 10) at 16/255", 1)
+
+
+def test_one_attack_with_and_without_targets_is_named_by_its_goal(tmp_path):
+    rows = [record("mim", wrong(20), labels="dataset"), record("mim", hitting(1, 30), target=1)]
+    rows += [record("noise", wrong(5), target=target) for target in (None, 1)]
+    _, results = loaded(tmp_path, *rows)
+    assert list(results["attack"]) == ["noise", "noise", "mim (untargeted)", "mim (targeted)"]
 
 
 def test_defences_of_one_name_and_other_settings_are_told_apart(tmp_path):
     for bits in "34":
         row = record("dim", wrong(10), defense="squeeze", defense_settings=f'{{"bits": "{bits}"}}')
         write_run(tmp_path / bits, [row])
-    (images,) = study(tmp_path).image_sets
-    assert {result.defense for result in images.results} == {"squeeze (bits 3)", "squeeze (bits 4)"}
+    assert set(loaded(tmp_path)[1]["defense"]) == {"squeeze (bits 3)", "squeeze (bits 4)"}
 
 
 STEPS = {"attack": {"class_path": "blindside.attacks.Iterative", "init_args": {"steps": 10, "chunk": 4}}}
@@ -142,8 +160,7 @@ def test_an_older_victim_with_another_size_says_nothing_of_the_pixels(tmp_path):
         [record("dim", wrong(20), clean=wrong(9))],
         {"victims": [{"spec": "timm:net", "size": 4}]},
     )
-    (images,) = study(tmp_path).image_sets
-    assert images.victims == ["net (input size none)", "net (input size 4x4)"]
+    assert list(loaded(tmp_path)[1]["victim"]) == ["net (input size none)", "net (input size 4x4)"]
 
 
 @pytest.mark.parametrize(

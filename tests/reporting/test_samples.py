@@ -12,7 +12,7 @@ from blindside.grids.table import GridTable
 from blindside.reporting.report import write_report
 from blindside.runs.reader import read_results
 from blindside.runs.results import COLUMNS, as_rows, parse_settings
-from tests.reporting.folders import Page, read_table, study
+from tests.reporting.folders import Page, loaded, read_table
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "format-1" / "reports"
 RUNS = sorted(file.parent for file in SAMPLES.rglob("results.csv"))
@@ -59,8 +59,8 @@ def test_settings_come_from_the_configuration():
 def test_a_run_is_reported_with_all_its_rows(name, words, tmp_path):
     text = Page(write_report([SAMPLES / name], tmp_path)).text
     assert [word for word in words if word not in text] == []
-    (images,) = study(SAMPLES / name).image_sets
-    assert sum(len(result.rows) for result in images.results) == len(read_results(SAMPLES / name))
+    found, results = loaded(SAMPLES / name)
+    assert len(found.rows_of(results)) == len(read_results(SAMPLES / name))
 
 
 def test_an_audits_findings_are_those_that_it_printed():

@@ -11,12 +11,7 @@ from PIL import Image
 
 from blindside.reporting.content import decimal
 from blindside.reporting.sections import attacks, classes, comparison, cost, gallery, pairs
-from tests.reporting.folders import digest, hitting, record, study, write_audit, write_run, wrong
-
-
-def loaded(folder, *records):
-    found = study(write_run(folder, records) if records else folder)
-    return found, found.image_sets[0]
+from tests.reporting.folders import digest, hitting, loaded, record, study, write_audit, write_run, wrong
 
 
 def figures(table):
@@ -27,33 +22,33 @@ def figures(table):
 def test_a_white_box_cell_is_marked_and_left_out_of_the_mean(tmp_path):
     victims = [("timm:a", 12), ("timm:b", 20), ("clip:RN50", 40)]
     records = [record("dim", wrong(count), name, white_box=count == 40) for name, count in victims]
-    table = attacks.by_victim(*loaded(tmp_path, *records)).tables[0]
+    table = attacks.victims(*loaded(tmp_path, *records)).tables[0]
     assert table.header == ["Attack", "a", "b", "clip:RN50", "Black-box mean"]
     assert figures(table) == {"no attack": [*["90.0"] * 3, None], "dim": ["70.0", "50.0", "0.0†", "60.0"]}
 
 
 def test_one_victim_has_its_rates_side_by_side(tmp_path):
-    table = attacks.by_victim(*loaded(tmp_path, record("dim", wrong(range(2, 12))))).tables[0]
+    table = attacks.victims(*loaded(tmp_path, record("dim", wrong(range(2, 12))))).tables[0]
     assert figures(table) == {"no attack": ["90.0", None, None], "dim": ["75.0", "15.0", "25.0"]}
 
 
 def test_budgets_and_defences_each_get_a_table_and_a_chart(tmp_path):
     records = [record("dim", wrong(eps + 4), eps=eps) for eps in (16, 4, 8)]
-    _, images = loaded(tmp_path, *records, record("dim", wrong(12), defense="jpeg", clean=wrong(8)))
-    budget, defence = attacks.by_budget(images), attacks.by_defense(images)
+    _, results = loaded(tmp_path, *records, record("dim", wrong(12), defense="jpeg", clean=wrong(8)))
+    budget, defence = attacks.budgets(results), attacks.defenses(results)
     assert figures(budget.tables[0]) == {"dim": ["10.0", "20.0", "40.0"]}
     assert figures(defence.tables[0]) == {"no attack": ["90.0", "80.0"], "dim": ["50.0", "70.0"]}
     assert len(budget.figures) == len(defence.figures) == 1
 
 
 def test_each_target_has_its_own_success(tmp_path):
-    _, images = loaded(tmp_path, *(record("su", hitting(aim, 10 * aim), target=aim) for aim in (1, 3)))
-    assert figures(attacks.by_target(images).tables[0]) == {"dog": ["25.0"], "owl": ["75.0"]}
+    found = loaded(tmp_path, *(record("su", hitting(aim, 10 * aim), target=aim) for aim in (1, 3)))
+    assert figures(attacks.targets(*found).tables[0]) == {"dog": ["25.0"], "owl": ["75.0"]}
 
 
 def test_the_most_affected_class_comes_first(tmp_path):
-    _, images = loaded(tmp_path, record("dim", wrong([0, 1, 2, 3, 6, 10, 14, 7])))
-    rows = classes.section(images).tables[0].rows
+    found = loaded(tmp_path, record("dim", wrong([0, 1, 2, 3, 6, 10, 14, 7])))
+    rows = classes.section(*found).tables[0].rows
     assert [(name, size, clean.figure, after.figure) for name, size, clean, after in rows[:2]] == [
         *(("fox", 10, "90.0", "60.0"), ("owl", 10, "90.0", "80.0"))
     ]
@@ -95,6 +90,18 @@ def test_the_gallery_shows_the_saved_pixels_with_their_own_predictions(tmp_path)
     assert (change == 255).all()
     said = [(one.clean, one.adversarial, one.fooled) for each in shown.examples for one in each.predictions]
     assert said == [("dog", "dog", False), ("dog", "fox", True)]
+
+
+def test_a_class_with_no_image_keeps_its_name_in_the_gallery_and_shifts_no_other(tmp_path):
+    labels = np.resize([0, 2], 40)
+    row = record("dim", np.resize([1, 3], 40), clean=labels, true_labels=labels)
+    found = loaded(write_run(tmp_path, [row], {"classes": {"timm:net": ["cat", "dog", "fox", "owl"]}}))
+    examples = gallery.section(*found).galleries[0].examples
+    assert [(one.label, one.predictions[0].adversarial) for one in examples] == [
+        ("cat", "dog"),
+        ("fox", "owl"),
+    ]
+    assert [line[0] for line in classes.section(*found).tables[0].rows] == ["cat", "fox"]
 
 
 @pytest.mark.parametrize("chart", [None, "line", "bar"])
@@ -148,7 +155,7 @@ def test_the_chart_of_classes_draws_what_its_caption_says(tmp_path, fooled, draw
     labels = np.where(positions < 36, positions // 2 * 2, positions)  # the last four are alone in a class
     answers = np.where(np.isin(positions, fooled), 1, labels)
     row = record("dim", answers, clean=labels, true_labels=labels, class_names=[f"c{n}" for n in positions])
-    (figure,) = classes.section(loaded(tmp_path, row)[1]).figures
+    (figure,) = classes.section(*loaded(tmp_path, row)).figures
     assert re.findall(r">(c\d+ \(\d\))<", figure.svg) == drawn
     assert caption in figure.caption
 
@@ -156,8 +163,8 @@ def test_the_chart_of_classes_draws_what_its_caption_says(tmp_path, fooled, draw
 def test_a_tie_is_rounded_alike_in_the_table_and_in_the_pairs(tmp_path):
     rows = [record("su", hitting(aim, hits), target=aim) for aim, hits in ((0, 12), (1, 13))]
     rows += [record("logit", hitting(aim, 0), target=aim) for aim in (0, 1)]
-    found, images = loaded(tmp_path, *rows)
-    (picker,) = pairs.section(pairs.compare(images)).pairs
-    assert figures(attacks.by_victim(found, images).tables[0])["su"] == ["31.2"]
+    found = loaded(tmp_path, *rows)
+    (picker,) = pairs.section(*found).pairs
+    assert figures(attacks.victims(*found).tables[0])["su"] == ["31.2"]
     assert picker["pairs"]["0,1"][3:6] == ["0.0", "31.2", "−31.2"]
     assert {decimal(31.25 + error) for error in (-1e-12, 0, 1e-12)} == {"31.2"}

@@ -8,12 +8,13 @@ from blindside.reporting.intervals import interval
 from blindside.reporting.sections.features import margins
 from blindside.reporting.sections.pairs import difference
 from blindside.runs.results import RATES
-from tests.reporting.folders import IMAGES, hitting, read_table, record, study, write_run, wrong
+from tests.reporting.folders import IMAGES, hitting, loaded, read_table, record, wrong
 
 
 def cells(tmp_path, *records):
-    (images,) = study(write_run(tmp_path, records)).image_sets
-    return {cell.attack: cell for cell in images.results}
+    """Each attack's result, and the function that gives a result's scores."""
+    found, results = loaded(tmp_path, *records)
+    return {cell.attack: cell for _, cell in results.iterrows()}, found.scores
 
 
 @pytest.mark.parametrize(("hits", "images"), [(0, 20), (1, 20), (50, 100), (997, 1000), (30, 30)])
@@ -39,19 +40,19 @@ def test_the_interval_of_a_drop_covers_the_truth(images, chances):
 
 def test_every_rate_is_the_one_in_the_results(tmp_path):
     clean, adversarial = np.random.default_rng(0).integers(4, size=(2, IMAGES))
-    cell = cells(tmp_path, record("su", adversarial, clean=clean, target=2))["su"]
+    found, _ = cells(tmp_path, record("su", adversarial, clean=clean, target=2))
     (row,) = read_table(tmp_path / "results.csv")
-    assert [cell.estimate(rate).value for rate in RATES] == pytest.approx([float(row[one]) for one in RATES])
+    assert [found["su"][rate].value for rate in RATES] == pytest.approx([float(row[one]) for one in RATES])
 
 
 def test_seeds_give_a_spread_and_do_not_count_as_more_images(tmp_path):
-    found = cells(
+    found, _ = cells(
         tmp_path,
         *(record("dim", wrong(count), seed=seed) for seed, count in enumerate((10, 14, 24))),
         *(record("mim", wrong(10), seed=seed) for seed in range(3)),
         record("bsr", wrong(10)),
     )
-    varied, repeated, once = (found[name].estimate("adversarial_accuracy") for name in ("dim", "mim", "bsr"))
+    varied, repeated, once = (found[name].adversarial_accuracy for name in ("dim", "mim", "bsr"))
     assert (varied.value, varied.seeds) == (pytest.approx(60), 3)
     assert varied.spread == pytest.approx(np.std([75, 65, 40], ddof=1))
     assert (repeated.low, repeated.high, once.spread) == (once.low, once.high, None)
@@ -60,29 +61,36 @@ def test_seeds_give_a_spread_and_do_not_count_as_more_images(tmp_path):
 def test_a_target_with_more_seeds_weighs_no_more(tmp_path):
     runs = [(0, 0, 4), (0, 1, 12), (1, 0, 32)]
     records = [record("su", hitting(aim, hits), target=aim, seed=seed) for aim, seed, hits in runs]
-    found = cells(tmp_path, *records)["su"].estimate("targeted_success")
+    found = cells(tmp_path, *records)[0]["su"].targeted_success
     assert (found.value, found.spread) == (pytest.approx((20 + 80) / 2), None)
 
 
 def test_pairing_separates_attacks_whose_intervals_overlap(tmp_path):
-    found = cells(tmp_path, record("dim", wrong(26)), record("mim", wrong(18)))
-    strong, weak = (found[name].estimate("accuracy_drop") for name in ("dim", "mim"))
-    paired = difference(found["dim"], found["mim"])
+    found, scores = cells(tmp_path, record("dim", wrong(26)), record("mim", wrong(18)))
+    strong, weak = (found[name].accuracy_drop for name in ("dim", "mim"))
+    paired = difference(found["dim"], found["mim"], scores)
     # No image favours mim, 32 tie and 8 favour dim. Independent gamma weights make a Dirichlet's.
     weights = stats.gamma.rvs([0.5, 32, 8.5], size=(100_000, 3), random_state=1)
     means = weights @ [-100, 0, 100] / weights.sum(1)
     expected = stats.beta.interval(0.95, *stats.beta.fit(means, floc=-100, fscale=200))
     assert strong.low < weak.high
-    assert paired.value == pytest.approx(20)
+    assert paired.difference == pytest.approx(20)
     assert paired.low > 0
     assert (paired.low, paired.high) == pytest.approx(expected, abs=0.2)
 
 
 def test_targeted_attacks_are_compared_on_their_shared_targets(tmp_path):
     runs = [("su", 0, 40), ("su", 1, 10), ("logit", 1, 20), ("logit", 2, 0)]
-    found = cells(tmp_path, *(record(name, hitting(aim, hits), target=aim) for name, aim, hits in runs))
-    paired = difference(found["su"], found["logit"])
-    assert (paired.rate, paired.targets, paired.first, paired.second) == ("targeted_success", 1, 25, 50)
+    found, scores = cells(
+        tmp_path, *(record(name, hitting(aim, hits), target=aim) for name, aim, hits in runs)
+    )
+    paired = difference(found["su"], found["logit"], scores)
+    assert (paired.rate, paired.shared_targets, paired.first_value, paired.second_value) == (
+        "targeted_success",
+        1,
+        25,
+        50,
+    )
 
 
 def test_a_margin_leaves_the_image_out_of_its_own_class():

@@ -19,6 +19,18 @@ def test_an_audit_leads_with_its_worst_case(tmp_path):
     assert (found.notes, found.checks) == (["A note."], [])
 
 
+def test_two_audits_keep_their_own_thresholds_and_notes(tmp_path):
+    write_audit(tmp_path / "victim-1", min_accuracy=10)
+    write_audit(tmp_path / "victim-2", victim="other.onnx", min_accuracy=80, notes=["A note.", "Masked."])
+    found = verdict(study(tmp_path))
+    assert found.headline.startswith("The worst case over transfer attacks on each victim costs it 55.0")
+    assert [(check.passed, "other.onnx" in check.text) for check in found.checks] == [
+        (True, False),
+        (False, True),
+    ]
+    assert found.notes == ["A note.", "victim-2: Masked."]
+
+
 @pytest.mark.parametrize(
     ("floor", "passed", "doubtful"),
     [(0, True, False), (35, True, True), (36, False, True), (80, False, False)],

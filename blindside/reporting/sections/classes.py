@@ -2,28 +2,32 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from blindside.reporting.charts import COLOURS, GREY, Chart, Series
 from blindside.reporting.content import Entry, Figure, Section, Table, Value
 from blindside.reporting.intervals import interval
 from blindside.reporting.rates import TITLES, Estimate, bounds, title
-from blindside.reporting.study import ImageSet, Result, Study, headline, strongest, undefended
+from blindside.reporting.study import Study, by_goal, by_victim, headline, strongest, undefended
 
 DRAWN_CLASSES = 10
 
 
-def section(images: ImageSet) -> Section:
-    found = Section(
-        "Classes", "Under the strongest black-box attack. A class has few images, so mind the intervals."
-    )
-    for victim, own in images.by_victim(images.results).items():
-        result = strongest(headline([one for one in own if not one.targeted]))
-        result = result or strongest(headline([one for one in own if one.targeted]))
-        if result is None or not result.labelled:
+def section(study: Study, results: pd.DataFrame) -> Section:
+    text = "Under the strongest black-box attack, or an audit's worst case."
+    found = Section("Classes", f"{text} A class has few images, so mind the intervals.")
+    first = study.rows_of(results).iloc[0]
+    if first.true_labels is None:
+        return found
+    names = np.array(first.class_names)[first.true_labels]  # of each image's class
+    for victim, own in by_victim(results).items():
+        candidates = (strongest(headline(aimed)) for _, aimed in by_goal(own))
+        result = next((one for one in candidates if one is not None), None)
+        if result is None:
             continue
-        classes, rate = _by_class(images, result), result.lead_rate
+        classes = _by_class(study, result, names)
         name, words = f"classes {victim}", f"{victim} under {result.attack} at {result.eps}/255"
-        header = ["Class", "Images", title("clean_accuracy"), title(rate)]
+        header = ["Class", "Images", title("clean_accuracy"), title(result.lead_rate)]
         rows: list[list[Entry]] = [
             [one.Index, one.images, Value(one.clean), Value(one.attacked)] for one in classes.itertuples()
         ]
@@ -32,57 +36,38 @@ def section(images: ImageSet) -> Section:
         # Classes of one image are all at 0% or 100%, which a chart would only dramatise.
         if classes["images"].max() > 1:
             found.figures.append(_chart(name, words, classes, result))
+    if not undefended(results).empty:
+        found.sheets["all-classes"] = _sheet(study, undefended(results), names)
     return found
 
 
-def sheet(study: Study) -> pd.DataFrame:
-    """Every undefended result's leading rate in every class."""
+def _sheet(study: Study, results: pd.DataFrame, names: NDArray[np.str_]) -> pd.DataFrame:
+    """Every result's leading rate in every class."""
+    classes, members, sizes = np.unique(names, return_inverse=True, return_counts=True)
     parts = []
-    for images in study.image_sets:
-        if images.first["true_labels"] is None:
-            continue
-        names, members, sizes = np.unique(_class_of_each(images), return_inverse=True, return_counts=True)
-        for result in undefended(images.results):
-            clean, attacked = (
-                np.bincount(members, result.mean(rate).scores) / sizes
-                for rate in ("clean_accuracy", result.lead_rate)
-            )
-            part = {
-                "split": images.name,
-                "victim": result.victim,
-                "attack": result.attack,
-                "eps": result.eps,
-                "targets": len(result.targets),
-                "white_box": result.white_box,
-                "class": names,
-                "images": sizes,
-                "clean_accuracy": clean,
-                "rate": result.lead_rate,
-                "value": attacked,
-            }
-            parts.append(pd.DataFrame(part))
-    return pd.concat(parts) if parts else pd.DataFrame()
+    for one in results.itertuples():
+        clean, attacked = (
+            np.bincount(members, study.scores(one.number, rate)) / sizes
+            for rate in ("clean_accuracy", one.lead_rate)
+        )
+        part = {"split": one.split, "victim": one.victim, "attack": one.attack, "eps": one.eps}
+        part |= {"targets": len(one.targets), "white_box": one.white_box, "class": classes, "images": sizes}
+        parts.append(pd.DataFrame(part | {"clean_accuracy": clean, "rate": one.lead_rate, "value": attacked}))
+    return pd.concat(parts)
 
 
-def _class_of_each(images: ImageSet) -> list[str]:
-    labels = images.first["true_labels"]
-    return [] if labels is None else [images.first["class_names"][label] for label in labels.tolist()]
-
-
-def _by_class(images: ImageSet, result: Result) -> pd.DataFrame:
+def _by_class(study: Study, result: pd.Series, names: NDArray[np.str_]) -> pd.DataFrame:
     """Each class's `images`, `harm`, and `clean` and `attacked` estimates. The most affected come first."""
-    names = np.array(_class_of_each(images))
-    harm = pd.Series(result.mean(result.success_rate).scores).groupby(names, sort=False)
+    harm = pd.Series(study.scores(result.number, result.success_rate)).groupby(names, sort=False)
     classes = pd.DataFrame({"images": harm.size(), "harm": harm.mean().round(9)})
-    members = [harm.indices[name] for name in classes.index]
     for column, rate in (("clean", "clean_accuracy"), ("attacked", result.lead_rate)):
-        scores, seeds = result.mean(rate).scores, result.estimate(rate).seeds
-        parts = [scores[positions] for positions in members]
+        scores, seeds = study.scores(result.number, rate), result[rate].seeds
+        parts = [scores[harm.indices[name]] for name in classes.index]
         classes[column] = [Estimate(part.mean(), *interval(part, bounds(rate)), seeds) for part in parts]
     return classes.sort_values(["harm", "images"], ascending=False)
 
 
-def _chart(name: str, words: str, classes: pd.DataFrame, result: Result) -> Figure:
+def _chart(name: str, words: str, classes: pd.DataFrame, result: pd.Series) -> Figure:
     measure = TITLES[result.success_rate].lower()
     drawn = classes[classes["harm"] > 0].head(DRAWN_CLASSES)
     caption = f"The {len(drawn)} most affected of {len(classes):,} classes, by {measure}."

@@ -3,37 +3,30 @@
 from collections.abc import Mapping
 from statistics import fmean
 
+import pandas as pd
+
 from blindside.core.settings import flatten, leaves
 from blindside.core.spec import ModelSpec
 from blindside.reporting.charts import Chart, Series
-from blindside.reporting.content import Entry, Figure, Label, Precise, Section, Table, marked
-from blindside.reporting.rates import grouped, title
-from blindside.reporting.run_info import NamedRow, RunInfo, members
-from blindside.reporting.study import ImageSet, Result, Study, by_attack, headline
+from blindside.reporting.content import Figure, Label, Precise, Section, Table, marked
+from blindside.reporting.rates import title
+from blindside.reporting.run_info import RunInfo
+from blindside.reporting.study import Study, by_goal, by_victim, headline, members
 from blindside.runs.results import NOISE, WORST_CASE
 
-HEADER = [
-    "Attack",
-    "Crafting (ms per image)",
-    "Training",
-    "Surrogate passes",
-    "Peak memory (MB)",
-    "PSNR (dB)",
-    "SSIM",
-]
+MEASURES = ["seconds", "surrogate_passes", "peak_memory_mb", "psnr", "ssim"]
 PAID_ONCE = "Crafting is for one target. Training is paid once, for the generator and any fitted surrogate."
 NO_FIT = "It is unknown where the fit's folder is not among the report's inputs, or holds no run.json."
 
 
-def section(study: Study, images: ImageSet) -> Section:
+def section(study: Study, results: pd.DataFrame) -> Section:
     found = Section("Cost", "Times are wall-clock, so compare them only on the same hardware.")
-    fits = {run.facts.weights_hash: run for run in study.inputs.runs.values() if run.facts.weights_hash}
-    for goal, results in images.goals().items():
-        attacks = [result for result in headline(results) if result.kind not in (NOISE, WORST_CASE)]
-        timed = [result for result in attacks if _milliseconds(result.rows)]
-        if timed:
-            found.tables.append(_table(goal, timed, fits))
-        for own in images.by_victim(result for result in timed if result.is_transfer).values():
+    for goal, aimed in by_goal(results):
+        main = headline(aimed)
+        timed = main[~main["kind"].isin([NOISE, WORST_CASE]) & (main["milliseconds"] > 0)]
+        if not timed.empty:
+            found.tables.append(_table(study, goal, timed))
+        for own in by_victim(timed[timed["is_transfer"]]).values():
             if len(own) > 1:
                 found.figures.append(_chart(goal, own))
     return found
@@ -45,62 +38,50 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _table(goal: str, results: list[Result], fits: Mapping[str, RunInfo]) -> Table:
-    machines = {row["run"].facts.hardware for result in results for row in result.rows}
-    rows: list[list[Entry]] = []
-    notes = [PAID_ONCE]
-    for attack, own in by_attack(results).items():
-        measured = [row for result in own for row in result.rows]
-        white_box = all(result.white_box for result in own)
-        hardware = "; ".join(sorted({row["run"].facts.hardware or "unknown hardware" for row in measured}))
+def _table(study: Study, goal: str, results: pd.DataFrame) -> Table:
+    fits = {run.facts.weights_hash: run for run in study.runs.values() if run.facts.weights_hash}
+    lines, machines = [], _machines(study.rows_of(results))
+    for attack, own in results.groupby("attack", sort=False):
+        rows, white_box = study.rows_of(own), own["white_box"].all()
+        means = rows[MEASURES].astype("Float64").mean().dropna()
+        time = 1000 * means["seconds"] / own["images"].iloc[0]
+        hardware = "; ".join(_machines(rows)) if len(machines) > 1 else ""
         # An attack on the victim itself does not pay for the victim's training.
-        training = "none" if white_box and not measured[0]["generator"] else _training(measured, fits)
-        if training.startswith(("unknown", "at least")):
-            notes = [PAID_ONCE, NO_FIT]
-        time, memory, ssim = (
-            _milliseconds(measured),
-            _mean(measured, "peak_memory_mb"),
-            _mean(measured, "ssim"),
+        is_free = white_box and not rows["generator"].iloc[0]
+        lines.append(
+            {
+                "Attack": Label(marked(attack, white_box), hardware),
+                "Crafting (ms per image)": Precise(time) if time < 1 else time,
+                "Training": "none" if is_free else _training(rows, fits),
+                "Surrogate passes": means.get("surrogate_passes"),
+                "Peak memory (MB)": round(means["peak_memory_mb"]) if "peak_memory_mb" in means else None,
+                "PSNR (dB)": means.get("psnr"),
+                "SSIM": Precise(means["ssim"]) if "ssim" in means else None,
+            }
         )
-        rows.append(
-            [
-                Label(marked(attack, white_box), hardware if len(machines) > 1 else ""),
-                Precise(time) if time < 1 else time,
-                training,
-                _mean(measured, "surrogate_passes"),
-                None if memory is None else round(memory),
-                _mean(measured, "psnr"),
-                None if ssim is None else Precise(ssim),
-            ]
-        )
-    words = f"Cost and visibility: {goal} attacks at {results[0].eps}/255"
-    return Table(f"cost {goal}", words, HEADER, rows, notes).without_empty_columns()
+    is_known = not any(line["Training"].startswith(("unknown", "at least")) for line in lines)
+    words = f"Cost and visibility: {goal} attacks at {results['eps'].max()}/255"
+    return Table.of(f"cost {goal}", words, lines, [PAID_ONCE] if is_known else [PAID_ONCE, NO_FIT])
 
 
-def _chart(goal: str, results: list[Result]) -> Figure:
-    victim, rate = results[0].victim, results[0].success_rate
-    series = [Series(one.attack, {_milliseconds(one.rows): one.estimate(rate)}) for one in results]
+def _machines(rows: pd.DataFrame) -> list[str]:
+    return sorted({str(run.facts.hardware) or "unknown hardware" for run in rows["run"]})
+
+
+def _chart(goal: str, results: pd.DataFrame) -> Figure:
+    victim, rate = results.iloc[0][["victim", "success_rate"]]
+    series = [Series(one.attack, {one.milliseconds: one[rate]}) for _, one in results.iterrows()]
     caption = "Up and left is better for the attacker. Training is not counted."
     chart = Chart(f"cost {goal} {victim}", f"{goal.capitalize()} attacks on {victim}", caption)
     return chart.scatter(series, "Crafting time (ms per image)", title(rate))
 
 
-def _mean(rows: list[NamedRow], column: str) -> float | None:
-    values = [value for row in rows if isinstance(value := row.get(column), int | float)]
-    return fmean(values) if values else None
-
-
-def _milliseconds(rows: list[NamedRow]) -> float:
-    return 1000 * (_mean(rows, "seconds") or 0) / rows[0]["images"]
-
-
-def _training(rows: list[NamedRow], fits: Mapping[str, RunInfo]) -> str:
+def _training(rows: pd.DataFrame, fits: Mapping[str, RunInfo]) -> str:
     """The time of every fit behind one seed's weights, each counted once."""
     totals, whole = [], True
-    for own in grouped(rows, lambda row: row["seed"]).values():
-        weights = {row["generator_hash"] for row in own if row["generator_hash"]}
-        for row in own:
-            models = members(row["surrogate"], row["surrogate_hash"])
+    for _, own in rows.groupby("seed"):
+        weights = set(own["generator_hash"]) - {""}
+        for models in map(members, own["surrogate"], own["surrogate_hash"]):
             weights |= {digest for spec, digest in models if digest in fits or _is_fitted(spec)}
         lineage = _lineage(weights, fits)
         whole &= weights <= set(fits) and all(_is_complete(fit, fits) for fit in lineage)

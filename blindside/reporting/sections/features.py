@@ -30,32 +30,21 @@ class Snapshots:
 
 
 def section(study: Study) -> Section:
-    found = list(filter(None, map(_read, study.inputs.runs.values())))
+    found = list(filter(None, map(_read, study.runs.values())))
     if not found:
         return Section("")
-    header = [
-        "Surrogate",
-        "Mean margin before",
-        "Mean margin after",
-        "Positive before (%)",
-        "Positive after (%)",
-    ]
-    rows: list[list[Entry]] = [
-        [
-            Label(
-                one.run.name, f"{len(one.labels)} {one.source}, {count(len(one.classes), 'class', 'classes')}"
-            ),
-            *(Precise(values.mean()) for values in one.margins.values()),
-            *(100 * float((values > 0).mean()) for values in one.margins.values()),
-        ]
-        for one in found
-    ]
+    lines: list[dict[str, Entry]] = []
+    for one in found:
+        sample = f"{len(one.labels)} {one.source}, {count(len(one.classes), 'class', 'classes')}"
+        means = {f"Mean margin {when}": Precise(values.mean()) for when, values in one.margins.items()}
+        shares = {f"Positive {when} (%)": 100 * (values > 0).mean() for when, values in one.margins.items()}
+        lines.append({"Surrogate": Label(one.run.name, sample), **means, **shares})
     notes = ["A positive margin puts an image nearest to its own class."]
     if any("training" in one.source for one in found):
         notes.append("Training images flatter the result.")
     if len(found) > DRAWN_RUNS:
         notes.append(f"The charts show the first {DRAWN_RUNS} runs.")
-    table = Table("margins", "Margins before and after fine-tuning", header, rows, notes)
+    table = Table.of("margins", "Margins before and after fine-tuning", lines, notes)
     figures = [figure for one in found[:DRAWN_RUNS] for figure in _figures(one)]
     return Section("Surrogate features", TEXT, figures, [table])
 

@@ -3,22 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import pandas as pd
+
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
-from blindside.reporting.inputs import AuditTerms
 from blindside.reporting.intervals import meets
 from blindside.reporting.naming import count
-from blindside.reporting.rates import (
-    MEANINGS,
-    TITLES,
-    Estimate,
-    estimate,
-    grouped,
-    mean_rate,
-    target_of,
-    title,
-)
+from blindside.reporting.rates import MEANINGS, TITLES, Estimate, estimate, title
 from blindside.reporting.sections.pairs import difference
-from blindside.reporting.study import ImageSet, Result, Study, headline, strongest
+from blindside.reporting.study import Study, by_goal, by_victim, headline, strongest
 from blindside.runs.results import NOISE, WORST_CASE
 
 CAVEAT = (
@@ -29,43 +21,20 @@ CAVEAT = (
 
 @dataclass(frozen=True)
 class Finding:
-    """How one victim fared against untargeted attacks, or against targeted ones."""
+    """How one victim fared against untargeted attacks, or against targeted ones.
 
-    images: ImageSet
-    attack: Result
-    rivals: list[Result]
+    Attributes:
+        result: That of the strongest attack, which was picked from `rivals`.
+        attacked: Its leading rate.
+        noise: The same rate under noise, on the attack's own targets.
+        like_noise: Whether the attack is not clearly stronger than noise.
+    """
 
-    @property
-    def rate(self) -> str:
-        return self.attack.lead_rate
-
-    @property
-    def attacked(self) -> Estimate:
-        return self.attack.estimate(self.rate)
-
-    @property
-    def clean(self) -> Estimate | None:
-        return self.attack.estimate("clean_accuracy") if self.attack.labelled else None
-
-    @property
-    def control(self) -> Result | None:
-        return next((result for result in self.rivals if result.kind == NOISE), None)
-
-    @property
-    def noise(self) -> Estimate | None:
-        """On the attack's own targets."""
-        pooled = self.control.rows if self.control else []
-        rows = [row for row in pooled if row["target"] is None or target_of(row) in self.attack.targets]
-        return estimate([mean_rate(rows, self.rate)]) if rows else None
-
-    @property
-    def like_noise(self) -> bool:
-        return self.control is not None and difference(self.attack, self.control).low <= 0
-
-    @property
-    def white_box(self) -> Result | None:
-        known = (result for result in self.rivals if result.white_box and result.kind != NOISE)
-        return max(known, key=lambda result: result.success, default=None)
+    result: pd.Series
+    rivals: pd.DataFrame
+    attacked: Estimate
+    noise: Estimate | None = None
+    like_noise: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,38 +57,66 @@ class Verdict:
 
 
 def verdict(study: Study) -> Verdict:
-    findings = [
-        Finding(images, attack, shown)
-        for images in study.image_sets
-        for results in images.goals().values()
-        for shown in map(headline, images.by_victim(results).values())
-        if (attack := strongest(shown))
-    ]
-    leading = [finding for finding in findings if finding.attack.kind == WORST_CASE] or findings
+    findings = list(_findings(study))
+    leading = [one for one in findings if one.result.kind == WORST_CASE] or findings
     if not findings:
         found = Verdict("No black-box attack was scored, so these runs say nothing about transfer.")
-    elif len({(one.images, one.attack.victim) for one in leading}) == 1:
+    elif _victims(leading) == 1:
         found = _single(leading)
     else:
         found = _several(leading)
-    if len({(one.images, one.attack.victim) for one in findings}) > 1:
-        found.tables = [_table(study, own) for own in grouped(findings, lambda one: one.rate).values()]
-    audits = study.inputs.audits
-    found.checks = [check for audit in audits for check in _checks(audit, findings)]
-    threat_model = [line for audit in audits for line in audit.threat_model] or _threat_model(study)
-    found.threat_model = list(dict.fromkeys(threat_model))
+    if _victims(findings) > 1:
+        rates = dict.fromkeys(one.result.lead_rate for one in findings)
+        found.tables = [_table(study, findings, rate) for rate in rates]
+    found.checks = list(_checks(study, findings))
+    audits = {run.name: run.audit for run in study.runs.values() if run.files.journal.is_file()}
+    threat_model = _merged({name: one.threat_model for name, one in audits.items()}) or _threat_model(study)
+    found.threat_model = threat_model
     if not any("prove" in line and "robust" in line for line in threat_model):
         found.threat_model.append(CAVEAT)
-    found.notes = list(
-        dict.fromkeys([*(line for audit in audits for line in audit.notes), *_cautions(findings)])
-    )
+    notes = _merged({name: one.notes for name, one in audits.items()})
+    found.notes = list(dict.fromkeys([*notes, *_cautions(study, findings)]))
     return found
 
 
+def _merged(audits: dict[str, list[str]]) -> list[str]:
+    """Several audits' lines. One that does not hold for all of them begins with the folders that it is of."""
+    merged = []
+    for line in dict.fromkeys(line for lines in audits.values() for line in lines):
+        names = [name for name, lines in audits.items() if line in lines]
+        merged.append(line if len(names) == len(audits) else f"{', '.join(names)}: {line}")
+    return merged
+
+
+def _findings(study: Study) -> Iterator[Finding]:
+    for results in study.image_sets.values():
+        for _, aimed in by_goal(results):
+            for rivals in map(headline, by_victim(aimed).values()):
+                if (result := strongest(rivals)) is not None:
+                    yield _finding(study, result, rivals)
+
+
+def _finding(study: Study, result: pd.Series, rivals: pd.DataFrame) -> Finding:
+    attacked, control = result[result.lead_rate], rivals[rivals["kind"] == NOISE]
+    if control.empty:
+        return Finding(result, rivals, attacked)
+    rows = study.rows_of(control)
+    rows = rows[rows["aim"].isin(["", *result.targets])]
+    noise = None if rows.empty else estimate(rows, result.lead_rate)
+    return Finding(
+        result, rivals, attacked, noise, difference(result, control.iloc[0], study.scores).low <= 0
+    )
+
+
+def _victims(findings: list[Finding]) -> int:
+    """A victim counts once for each set of images."""
+    return len({(one.result.split, one.result.victim) for one in findings})
+
+
 def _headline(finding: Finding) -> str:
-    result, attacked, clean = finding.attack, finding.attacked, finding.clean
+    result, attacked, clean = finding.result, finding.attacked, finding.result.clean_accuracy
     victim, share = result.victim, f"{decimal(attacked.value)}%"
-    if result.targeted:
+    if result.targets:
         return f"A transfer attack makes {victim} give the attacker's chosen class on {share} of images."
     if clean is None:
         return f"A transfer attack changes the answer of {victim} on {share} of images."
@@ -132,36 +129,36 @@ def _headline(finding: Finding) -> str:
 
 def _single(findings: list[Finding]) -> Verdict:
     first, *targeted = findings
-    result, attacked, clean = first.attack, first.attacked, first.clean
-    worst, tried = result.kind == WORST_CASE, sum(rival.is_transfer for rival in first.rivals)
-    measured = f"Measured on {count(first.images.first['images'], 'image')}"
+    result, rivals = first.result, first.rivals
+    worst, tried = result.kind == WORST_CASE, rivals["is_transfer"].sum()
+    measured = f"Measured on {count(result.images, 'image')}"
     if worst:
         opening = "Each image counts with its worst outcome over all black-box attacks"
     else:
         opening = f"The attack is {result.attack}"
         opening += f", the strongest of {tried}" if tried > 1 else ""
-        measured += f" of {first.images.name}"
+        measured += f" of {result.split}"
     lines = [f"{opening}.", f"No pixel changes by more than {result.eps}/255.", f"{measured}."]
     if first.like_noise:
         lines.append("On these images, the attack is not clearly stronger than random noise.")
 
-    rate = TITLES[first.rate].lower().removeprefix("adversarial ")
+    rate = TITLES[result.lead_rate].lower().removeprefix("adversarial ")
+    attack = "worst case" if worst else result.attack
     tiles = [
-        (Label("accuracy on clean images"), clean, False),
+        (Label("accuracy on clean images"), result.clean_accuracy, False),
         (Label(f"{rate} under random noise"), first.noise, False),
-        (Label(f"{rate} under transfer attack", "worst case" if worst else result.attack), attacked, True),
+        (Label(f"{rate} under transfer attack", attack), first.attacked, True),
     ]
-    if known := first.white_box:
-        tiles.append(
-            (Label(f"{rate} under white-box attack", known.attack), known.estimate(first.rate), False)
-        )
+    white_boxes = rivals[rivals["white_box"] & (rivals["kind"] != NOISE)]
+    for _, known in white_boxes.nlargest(1, "success").iterrows():
+        tiles.append((Label(f"{rate} under white-box attack", known.attack), known[result.lead_rate], False))
     tiles += [(Label("targeted success", _aim(one, result.eps)), one.attacked, False) for one in targeted]
     shown = [(label, Value(value), main) for label, value, main in tiles if value]
     return Verdict(_headline(first), lines, shown)
 
 
 def _aim(finding: Finding, usual_eps: int) -> str:
-    result, noise = finding.attack, finding.noise
+    result, noise = finding.result, finding.noise
     words = "worst case" if result.kind == WORST_CASE else result.attack
     if result.eps != usual_eps:
         words += f" at {result.eps}/255"
@@ -170,9 +167,9 @@ def _aim(finding: Finding, usual_eps: int) -> str:
 
 
 def _several(findings: list[Finding]) -> Verdict:
-    rate = min((one.attack.success_rate for one in findings), key=list(TITLES).index)
-    findings = [one for one in findings if one.attack.success_rate == rate]
-    values = [one.attack.success for one in findings]
+    rate = min((one.result.success_rate for one in findings), key=list(TITLES).index)
+    findings = [one for one in findings if one.result.success_rate == rate]
+    values = [one.result.success for one in findings]
     low, high = decimal(min(values)), decimal(max(values))
     span = low if low == high else f"{low} to {high}"
     effect = {
@@ -183,46 +180,58 @@ def _several(findings: list[Finding]) -> Verdict:
     weak = sum(one.like_noise for one in findings)
     cases = f"In {weak} of {len(findings)} cases" if weak < len(findings) else "On these images"
     doubt = f"{cases}, it is not clearly stronger than random noise."
-    return Verdict(f"The strongest transfer attack on each victim {effect[rate]}.", [doubt] if weak else [])
+    is_worst_case = findings[0].result.kind == WORST_CASE
+    subject = "The worst case over transfer attacks" if is_worst_case else "The strongest transfer attack"
+    return Verdict(f"{subject} on each victim {effect[rate]}.", [doubt] if weak else [])
 
 
-def _table(study: Study, findings: list[Finding]) -> Table:
-    rate = findings[0].rate
-    rows: list[list[Entry]] = []
+def _table(study: Study, findings: list[Finding], rate: str) -> Table:
+    findings = [one for one in findings if one.result.lead_rate == rate]
+    lines: list[dict[str, Entry]] = []
     for one in findings:
-        result, setting = one.attack, f"{one.attack.eps}/255"
-        if result.targeted:
+        result, setting = one.result, f"{one.result.eps}/255"
+        if result.targets:
             setting += f", {count(len(result.targets), 'target')}"
-        victim = Label(result.victim, one.images.name if len(study.image_sets) > 1 else "")
-        clean = Value(one.clean) if one.clean else None
-        rows.append([victim, Value(one.attacked), Value(one.noise), clean, Label(result.attack, setting)])
-    header = ["Victim", "Under attack", "Under noise", "Clean accuracy", "Attack"]
+        lines.append(
+            {
+                "Victim": Label(result.victim, result.split if len(study.image_sets) > 1 else ""),
+                "Under attack": Value(one.attacked),
+                "Under noise": Value(one.noise),
+                "Clean accuracy": Value(result.clean_accuracy) if result.clean_accuracy else None,
+                "Attack": Label(result.attack, setting),
+            }
+        )
     words = f"{title(rate)} under the strongest black-box attack"
-    return Table(f"verdict {rate}", words, header, rows, [MEANINGS[rate]]).without_empty_columns()
+    if any(one.result.kind == WORST_CASE for one in findings):
+        words += ", or an audit's worst case"
+    return Table.of(f"verdict {rate}", words, lines, [MEANINGS[rate]])
 
 
-def _checks(audit: AuditTerms, findings: list[Finding]) -> Iterator[ThresholdCheck]:
-    if (floor := audit.min_accuracy) is None:
-        return
+def _checks(study: Study, findings: list[Finding]) -> Iterator[ThresholdCheck]:
+    """Each audit's threshold, on its own untargeted worst case."""
     for one in findings:
-        is_own = any(row["run"] is audit.run for row in one.attack.copies)
-        if not is_own or one.attack.kind != WORST_CASE or one.rate != "adversarial_accuracy":
-            continue
-        accuracy, images = one.attacked, one.images.first["images"]
-        passed = meets(floor, round(accuracy.value * images / 100), images)
-        figure = decimal(accuracy.value)
-        if (float(figure) < floor) != (accuracy.value < floor):  # rounding would contradict the words
-            figure = f"{accuracy.value:.4f}"
-        short = "is below" if accuracy.value < floor else "is measured on too few images to meet"
-        text = f"The worst-case accuracy of {one.attack.victim}, {figure}%, "
-        text += f"{'meets' if passed else short} the required {floor:g}%."
-        if accuracy.low is not None and accuracy.high is not None and accuracy.low < floor < accuracy.high:
-            text += " The threshold lies inside the 95% interval, so other images could reverse this."
-        yield ThresholdCheck(passed, text)
+        if one.result.kind == WORST_CASE and one.result.lead_rate == "adversarial_accuracy":
+            for run in study.copies.loc[[one.result.number], "run"].unique():
+                if run.audit.min_accuracy is not None:
+                    yield _check(one, run.audit.min_accuracy)
+
+
+def _check(finding: Finding, floor: float) -> ThresholdCheck:
+    accuracy, images = finding.attacked, finding.result.images
+    passed = meets(floor, round(accuracy.value * images / 100), images)
+    figure = decimal(accuracy.value)
+    if (float(figure) < floor) != (accuracy.value < floor):  # rounding would contradict the words
+        figure = f"{accuracy.value:.4f}"
+    short = "is below" if accuracy.value < floor else "is measured on too few images to meet"
+    text = f"The worst-case accuracy of {finding.result.victim}, {figure}%, "
+    text += f"{'meets' if passed else short} the required {floor:g}%."
+    if accuracy.low is not None and accuracy.high is not None and accuracy.low < floor < accuracy.high:
+        text += " The threshold lies inside the 95% interval, so other images could reverse this."
+    return ThresholdCheck(passed, text)
 
 
 def _threat_model(study: Study) -> list[str]:
-    budgets = sorted({result.eps for images in study.image_sets for result in images.results})
+    budgets = sorted(set(study.rows["eps"]))
     lines = [
         "A black-box attack is crafted on other models. It never queries the victim or sees its weights."
     ]
@@ -236,20 +245,19 @@ def _threat_model(study: Study) -> list[str]:
     return lines
 
 
-def _cautions(findings: list[Finding]) -> Iterator[str]:
+def _cautions(study: Study, findings: list[Finding]) -> Iterator[str]:
     """What would make the headline figures mean less than they seem to."""
     for one in findings:
-        results = [result for result in one.rivals if result.is_transfer]
-        counted = results if one.attack.kind == WORST_CASE else [one.attack]
-        rows = [row for result in counted for row in result.rows]
-        victim = one.attack.victim
-        if any(row["protocol"] in ("same-images", "mixed") for row in rows):
+        victim, worst = one.result.victim, one.result.kind == WORST_CASE
+        attacks = one.rivals[one.rivals["is_transfer"]]
+        rows = study.rows_of(attacks if worst else one.result)
+        if rows["protocol"].isin(["same-images", "mixed"]).any():
             yield "Some attacks were fitted to the scored images, and may do less well on new ones."
-        if any(row["shared_training_images"] for row in rows):
+        if rows["shared_training_images"].dropna().any():
             yield f"The attacker had some of the training images of {victim}."
-        if any(row["seen_by_victim"] for row in rows):
+        if rows["seen_by_victim"].dropna().any():
             yield f"{victim} was trained on some of the scored images."
-        if any(row["generator"] and not row["surrogate"] for row in rows):
+        if ((rows["generator"] != "") & (rows["surrogate"] == "")).any():
             yield f"A generator's surrogate is unknown, so its result on {victim} may be white-box."
-        if one.attack.kind != WORST_CASE and len(results) > 1:
+        if not worst and len(attacks) > 1:
             yield "The strongest attack is picked on the images that score it, which slightly favours it."
