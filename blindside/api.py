@@ -1,5 +1,6 @@
 """`load_attack` and `evaluate`, which the package's root exports."""
 
+import copy
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from blindside.attacks import Attack, BoundAttack, GeneratorAttack
 from blindside.attacks.presets import resolve_attack
 from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.core.precision import Precision, device_type, fastest_precision
+from blindside.core.settings import as_list
 from blindside.errors import InputError
 from blindside.evaluation.attackers import require_suitable
 from blindside.evaluation.setups import AttackSetup
@@ -89,12 +91,11 @@ def evaluate(
     Returns:
         A row for each attack, victim, defence, budget and target, with the columns of `results.csv`.
     """
-    listed: list[Any] = list(attacks) if isinstance(attacks, list | tuple) else [attacks]
     evaluation = Evaluation(
-        list(victims) if isinstance(victims, list | tuple) else [victims],  # type: ignore[list-item]
-        attacks=[_as_setup(one) if isinstance(one, BoundAttack) else one for one in listed],
+        as_list(victims),
+        attacks=as_list(attacks),
         surrogate=surrogate,
-        eps=_shared_budget(listed) if eps is None else eps,
+        eps=_shared_budget(as_list(attacks)) if eps is None else eps,
         seed=seed,
         **options,
     )
@@ -109,12 +110,11 @@ def evaluate(
             enable_checkpointing=False,
             enable_progress_bar=progress_bar,
         )
-        trainer.test(evaluation, data, verbose=False)
+        # A Trainer attaches itself to a datamodule, and the caller's may be in the middle of a fit.
+        trainer.test(
+            evaluation, copy.copy(data) if isinstance(data, LightningDataModule) else data, verbose=False
+        )
     return evaluation.results
-
-
-def _as_setup(bound: BoundAttack) -> AttackSetup:
-    return AttackSetup(bound.attack, bound.surrogate)
 
 
 def _shared_budget(attacks: Sequence[object]) -> str | float:

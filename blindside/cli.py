@@ -12,7 +12,7 @@ COMMANDS = {
     "demo": "Rehearse both methods end to end on handwritten digits.",
     "audit": "Measure how your own classifier stands up to transfer attacks.",
     "fit": "Train a victim, a surrogate or a generator.",
-    "test": "Score an attack on victims, beside the noise control.",
+    "test": "Score attacks on victims, beside the noise control.",
     "report": "Turn run folders into one HTML report, with its tables and figures.",
     "grid": "Run all the jobs behind a table, locally or on SLURM.",
     "download": "Fetch pretrained weights, so that later runs need no network.",

@@ -21,6 +21,7 @@ from blindside.datamodules import FolderDataModule
 from blindside.defenses import Jpeg
 from blindside.errors import InputError
 from blindside.lightning_modules import AttackSetup, Evaluation
+from blindside.models.generators import UNet
 from blindside.objectives import Logit
 from tests import toys
 
@@ -244,6 +245,26 @@ class Hoards(Noise):
 def test_attacks_that_hold_much_are_still_told_apart(loader, tmp_path):
     blindside.evaluate([Hoards(0), Hoards(1)], victims=toys.Tint(), data=loader, run_dir=tmp_path, **QUIET)
     assert blindside.read_results(tmp_path)["attack_settings"].nunique() == 3
+
+
+def test_labels_without_names_take_those_of_the_attackers_models(loader, victim, cgnc):
+    aimed = AttackSetup(blindside.load_attack("mim", victim), targets=("red",))
+    for attack in (aimed, cgnc):
+        table = blindside.evaluate(attack, victims=toys.Tint(), data=loader, eps=("8/255",), **QUIET)
+        assert set(table["clean_accuracy"]) == {100}
+        assert "red" in set(table["target_name"])
+
+
+def test_the_callers_datamodule_is_left_as_it_was(images, victim):
+    data = FolderDataModule(images)
+    assert blindside.evaluate("noise", victims=victim, data=data, **QUIET)["image_size"][0] == 32
+    assert (data.trainer, data.image_size) == (None, 224)
+
+
+def test_a_converted_generator_is_white_box_beside_another_attack_too(loader):
+    tint = toys.Tint()
+    table = blindside.evaluate([UNet(4, 1), "mim"], surrogate=tint, victims=tint, data=loader, **QUIET)
+    assert table["white_box"].all()
 
 
 def test_only_one_loader_that_can_be_read_again_is_taken(loader):

@@ -15,8 +15,8 @@ from blindside.objectives import Goal
 # predicted: the surrogate's own prediction for the clean image.
 # published: the dataset's label indices, whatever they mean to the surrogate, as in MF-CLIP's baselines.
 Labels = Literal["dataset", "predicted", "published"]
-# One class, by name or index, or an index for each image.
-GivenTargets = Tensor | Sequence[int] | int | str
+# One class, by name or index, or one for each image.
+GivenTargets = Tensor | Sequence[int | str] | int | str
 
 
 def settle_labels(labels: Labels, surrogate: Classifier, classes: Sequence[str], image_size: int) -> Labels:
@@ -47,6 +47,8 @@ def targeted_goal(targets: GivenTargets, classes: Sequence[str], images: Tensor)
     """Towards one of `classes`, by name or index, or towards an index for each image."""
     if isinstance(targets, str):
         targets = find_class(classes, targets)
+    elif isinstance(targets, Sequence):
+        targets = [find_class(classes, one) if isinstance(one, str) else one for one in targets]
     indices = torch.as_tensor(targets)
     if indices.dim() == 0:
         indices = indices.repeat(len(images))

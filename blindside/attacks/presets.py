@@ -38,6 +38,8 @@ def resolve_attack(
                     "no trained generator to score: add `model.generator` FILE, or choose another attack"
                 )
             source = os.fspath(generator)
+    elif isinstance(trained := getattr(source, "model", None), Generator):  # a generator's training stage
+        source = trained
     elif not isinstance(source, Attack | Generator):
         raise InputError(
             f"an attack is a name, a file, an Attack or a Generator, not a {type(source).__name__}"
@@ -56,6 +58,11 @@ def _read_config(name: str) -> Any:
     model = read_yaml(path).get("model")
     if not isinstance(model, dict) or "attack" not in model:
         raise InputError(f"{path} names no attack: it has no model.attack")
+    for setting in ("targets", "eps", "labels", "surrogate", "generator", "method"):
+        if model.get(setting) is not None:
+            raise InputError(
+                f"{path} also sets model.{setting}, and only its attack would be read: move that setting out"
+            )
     return model["attack"]
 
 

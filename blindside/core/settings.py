@@ -81,6 +81,12 @@ def nested(name: str, value: Any) -> dict[str, Any]:
     return {section: nested(rest, value) if rest else value}
 
 
+def as_list(value: Any) -> list[Any]:
+    """For a setting that takes one value or several: a list, a tuple, an array or a tensor."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def leaves(value: Any) -> Iterator[Any]:
     """Everything inside nested mappings and lists that is neither."""
     if isinstance(value, dict | list):

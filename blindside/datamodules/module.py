@@ -158,6 +158,8 @@ class ImageDataModule(LightningDataModule):
         """Check every file that the stage will read, so that a bad one costs no training time."""
         if self.trainer and not self._size_is_given:
             self._resize(getattr(self.trainer.lightning_module, "image_size", None) or USUAL_SIZE)
+        if self.trainer and self.trainer.overfit_batches:  # type: ignore[attr-defined]
+            raise InputError("`trainer.overfit_batches` cannot reorder these batches: use `data.fraction`")
         if stage == "fit":
             if self.trainer:  # unseeded processes would each shuffle in their own way
                 self.seed = self.trainer.strategy.broadcast(self.seed)

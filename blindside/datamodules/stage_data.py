@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sized
+from functools import partial
 from typing import Any
 
 import torch
@@ -40,7 +41,7 @@ def describe_loader(make_loader: Callable[[], Any], rank: int = 0, world: int = 
         raise InputError("these images can be read only once: give a DataLoader")
     if isinstance(loader, list | tuple | Mapping):
         raise InputError(f"a stage takes one DataLoader, not a {type(loader).__name__}")
-    return UserData(lambda: _own_pass(loader), rank, world)
+    return UserData(partial(_own_pass, loader), rank, world)
 
 
 class StageData(ABC):
@@ -85,6 +86,10 @@ class StageData(ABC):
     def of_class(self, label: int) -> Any:
         """The images that have this label, as a sequence of tuples that each begin with an image."""
         return [(image,) for images, labels in self.batches() for image in images[labels == label]]
+
+    def follow(self, running: Any) -> bool:
+        """Note the loader that the Trainer runs, and return whether an image can be told from its repeats."""
+        return True
 
     def name_classes(self, model: Classifier) -> None:
         """Take labels that have no names to be this model's outputs."""
@@ -145,6 +150,12 @@ class UserData(StageData):
         self.classes = _class_names(getattr(loader, "dataset", None)) if self.labelled else ()
         self.shown = torch.arange(SHOWN_IMAGES)
         self._rank, self._world, self._arrived = rank, world, 0
+        self._dealt: int | None = None
+
+    def follow(self, running: Any) -> bool:
+        sampler = getattr(running, "sampler", None)
+        self._dealt = len(sampler.dataset) if isinstance(sampler, DistributedSampler) else None  # type: ignore[arg-type]
+        return self._world == 1 or self._dealt is not None
 
     def read(self, batch: Any, batch_idx: int) -> Batch:
         images, labels = images_and_labels(batch)
@@ -158,8 +169,8 @@ class UserData(StageData):
         self._arrived = before + len(images)
         # A DistributedSampler deals the images to the ranks in turn, and evens them up with the first ones.
         positions = torch.arange(before, self._arrived, device=images.device) * self._world + self._rank
-        if self._world > 1 and self.count:
-            positions %= self.count
+        if self._dealt:
+            positions %= self._dealt
         return Batch(to_bytes(images) / 255, labels, positions)
 
     def sample(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:

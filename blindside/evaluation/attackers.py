@@ -59,9 +59,11 @@ class Attacker:
 
     @property
     def fitted_images(self) -> NDArray[np.uint64] | None:
-        """None if Blindside fitted nothing for this attack, so that its training data is unknown."""
+        """None if they are unknown: Blindside fitted nothing for this attack, or used a user's loader."""
         fitted = [origin.images for origin in self.origins if origin.split]
-        return np.unique(np.concatenate(fitted)) if fitted else None
+        if not fitted or any(origin.has_unknown_images for origin in self.origins):
+            return None
+        return np.unique(np.concatenate(fitted))
 
     def knows(self, victim: Classifier) -> bool:
         return any(parent.hash == victim.hash for parent in self.known)
@@ -89,27 +91,41 @@ class Lineup:
         victims: list[Classifier],
         data: StageData,
     ) -> None:
-        """`surrogate` is for the setups that have none of their own. Their attacks are no longer names."""
+        """`setups` come from `gather_setups`. `surrogate` serves those that have none of their own."""
+        surrogates = [
+            surrogate if one.surrogate is None else load_surrogate(one.surrogate, data) for one in setups
+        ]
+        generators = {
+            number: own_generator(one.attack)
+            for number, one in enumerate(setups)
+            if not isinstance(one.attack, Attack)
+        }
+        if data.labelled and not data.classes:
+            others = [model.classes for model in surrogates if model]
+            others += [model.targets.classes for model, _ in generators.values() if model.targets]
+            data.classes = _names_for_labels(victims, others, data.image_size)
         self.data, self.victims, self.classes = data, victims, data.classes
         self.attackers: list[Attacker] = []
-        is_used = any(
-            isinstance(one.attack, Attack) and one.attack.needs_surrogate and one.surrogate is None
-            for one in setups
-        )
+        crafted_on = [
+            model
+            for one, model in zip(setups, surrogates, strict=True)
+            if getattr(one.attack, "needs_surrogate", False)
+        ]
         names = numbered_apart([one.method or getattr(one.attack, "name", "generator") for one in setups])
-        for setup, name in zip(setups, names, strict=True):
-            own = None if setup.surrogate is None else load_surrogate(setup.surrogate, data)
-            attack = setup.attack.generator if isinstance(setup.attack, GeneratorAttack) else setup.attack
-            if not isinstance(attack, Attack):
-                # A surrogate that no attack crafts on is there to say what the generator trained against.
-                attackers = [self._generator(setup, attack, own or (None if is_used else surrogate))]
-            elif attack.white_box and not (own or surrogate):
+        for number, (setup, model) in enumerate(zip(setups, surrogates, strict=True)):
+            if not isinstance(setup.attack, Attack):
+                attackers = [
+                    self._generator(setup, *generators[number], model, check=model not in crafted_on)
+                ]
+            elif setup.attack.white_box and model is None:
                 if setup.labels == "published":
-                    raise InputError(f"labels: published needs a surrogate, and {attack.name} has none here")
-                attackers = [self._attacker(setup, attack, victim, [victim]) for victim in victims]
+                    raise InputError(
+                        f"labels: published needs a surrogate, and {setup.attack.name} has none here"
+                    )
+                attackers = [self._attacker(setup, setup.attack, victim, [victim]) for victim in victims]
             else:
-                attackers = [self._attacker(setup, attack, own or surrogate, victims)]
-            self.attackers += [replace(one, name=name, method=setup.method) for one in attackers]
+                attackers = [self._attacker(setup, setup.attack, model, victims)]
+            self.attackers += [replace(one, name=names[number], method=setup.method) for one in attackers]
         self._add_control()
 
     def _attacker(
@@ -120,7 +136,7 @@ class Lineup:
         if not attacker.is_noise:
             attacker.settings = settings_of(attack, "attack")
         if setup.targets is not None:
-            self.classes = self.classes or first_named([*members, *self.victims]).output_names(size)
+            self.classes = self.classes or _first_named([*members, *self.victims]).output_names(size)
             attacker.targets = choose_targets(self.data.classes or self.classes, setup.targets)
         if not attack.needs_surrogate:
             return attacker
@@ -136,12 +152,20 @@ class Lineup:
             attacker.labels = "predicted"
         return attacker
 
-    def _generator(self, setup: AttackSetup, source: str | Generator, named: Classifier | None) -> Attacker:
-        """`named` is the model that it trained against, which a converted generator's card cannot say."""
-        generator, name = own_generator(source)
+    def _generator(
+        self, setup: AttackSetup, generator: Generator, name: str, named: Classifier | None, check: bool
+    ) -> Attacker:
+        """`named` is taken for the model that it trained against, if its card does not say.
+
+        With `check`, no other attack crafts on `named`, so it must be the one that the card records.
+        """
         origin, own = generator.provenance, generator.targets
         claimed = [member.as_parent for member in named.members] if named else []
-        if origin.surrogates and {one.hash for one in claimed} - {one.hash for one in origin.surrogates}:
+        if (
+            check
+            and origin.surrogates
+            and {one.hash for one in claimed} - {one.hash for one in origin.surrogates}
+        ):
             raise InputError(
                 f"{name} was trained against {origin.surrogates[0].spec}, not against {claimed[0].spec}"
             )
@@ -182,7 +206,14 @@ class Lineup:
         self.attackers = others
 
 
-def first_named(models: Sequence[Classifier]) -> Classifier:
+def _names_for_labels(victims: list[Classifier], others: list[tuple[str, ...]], size: int) -> tuple[str, ...]:
+    """Labels without names are a victim's outputs. If no victim names those, the attacker's models may."""
+    victim = _first_named(victims)
+    own = victim.output_names(size)
+    return victim.classes or next((names for names in others if len(names) == len(own)), own)
+
+
+def _first_named(models: Sequence[Classifier]) -> Classifier:
     """The first model that carries class names or, if none does, the first."""
     return next((model for model in models if model.classes), models[0])
 

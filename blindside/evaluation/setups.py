@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from blindside.attacks import Attack
+from blindside.attacks import Attack, BoundAttack, GeneratorAttack
 from blindside.attacks.labels import Labels
 from blindside.attacks.presets import resolve_attack
+from blindside.core.settings import as_list
 from blindside.errors import InputError
 from blindside.models import Generator, ModelSource
 from blindside.models.generators.targets import TargetChoice
@@ -18,7 +19,8 @@ class AttackSetup:
     """One attack of a test, with the settings in which it differs from the others.
 
     Args:
-        attack: A packaged name, a YAML file, a generator's weight file, or the attack or generator itself.
+        attack: A packaged name, a YAML file, a generator's weight file, an attack or a generator. One
+            from `load_attack` brings its surrogate, and takes the test's budget.
         surrogate: The model that it crafts on, or a list for an ensemble.
         targets: The classes that it aims at in turn.
         labels: What it pushes away from, if it is untargeted.
@@ -34,30 +36,33 @@ class AttackSetup:
 
 def gather_setups(
     attack: Attack | None,
-    attacks: Sequence[str | Attack | AttackSetup],
+    attacks: Sequence[str | Attack | AttackSetup] | str | None,
     generator: str | None,
     targets: TargetChoice | None,
     labels: Labels,
     method: str | None,
 ) -> list[AttackSetup]:
     """From `Evaluation`'s arguments. In the result, an attack that is still text is a generator's file."""
-    listed: list[Any] = [attacks] if isinstance(attacks, str) else list(attacks)
-    if attack is not None:
-        listed.insert(0, attack)
-    if len(listed) != len(
-        {os.fspath(one) if isinstance(one, str | os.PathLike) else id(one) for one in listed}
-    ):
+    listed = [*([] if attack is None else [attack]), *as_list(attacks or [])]
+    if any(isinstance(one, str) and listed.count(one) > 1 for one in listed):
         raise InputError("`model.attacks` lists one attack twice")
     setups = []
     for entry in listed or ["generator"]:
         setup = entry if isinstance(entry, AttackSetup) else AttackSetup(entry)
+        source: Any = setup.attack
+        surrogate = setup.surrogate
+        if isinstance(source, BoundAttack):
+            source, surrogate = source.attack, source.surrogate if surrogate is None else surrogate
+        if isinstance(source, GeneratorAttack):
+            source = source.generator
+        wanted: Any = targets if setup.targets is None else setup.targets
         setups.append(
-            replace(
-                setup,
-                attack=resolve_attack(setup.attack, generator),
-                targets=targets if setup.targets is None else setup.targets,
-                labels=setup.labels or labels,
-                method=setup.method or method,
+            AttackSetup(
+                resolve_attack(source, generator),
+                surrogate,
+                wanted if wanted is None or isinstance(wanted, int | str) else as_list(wanted),
+                setup.labels or labels,
+                setup.method or method,
             )
         )
     if generator is not None and not any(one.attack == os.fspath(generator) for one in setups):

@@ -13,12 +13,13 @@ from blindside.attacks.labels import Labels
 from blindside.core.budget import DEFAULT_EPS, levels, parse_eps
 from blindside.core.precision import float32
 from blindside.core.seeds import settle_seed
+from blindside.core.settings import as_list
 from blindside.datamodules import Batch, StageData
 from blindside.datamodules.stage_data import stage_data
 from blindside.defenses import Defense
 from blindside.errors import InputError
 from blindside.evaluation import checks, measures, rows, scores
-from blindside.evaluation.attackers import Attacker, Lineup, first_named, load_surrogate
+from blindside.evaluation.attackers import Attacker, Lineup, load_surrogate
 from blindside.evaluation.ledger import Ledger
 from blindside.evaluation.scalars import scalars
 from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, Key
@@ -60,7 +61,7 @@ class Evaluation(LightningModule):
         min_clean_accuracy: float | None = None,
         allow_overlap: bool = False,
         method: str | None = None,
-        attacks: list[str | Attack | AttackSetup] | None = None,
+        attacks: list[str | Attack | AttackSetup] | str | None = None,
         seed: int | None = None,
     ) -> None:
         """Say what to score.
@@ -83,25 +84,29 @@ class Evaluation(LightningModule):
             seed: Decides the attacks' random draws; by default `seed_everything` does.
         """
         super().__init__()
-        self.budgets = list(dict.fromkeys(map(parse_eps, eps if isinstance(eps, list) else [eps])))
+        self.budgets = list(dict.fromkeys(map(parse_eps, as_list(eps))))
         self.defenses: dict[str | None, Defense | None] = {None: None}
         for defense in defenses or []:
             if self.defenses.setdefault(defense.name, defense) is not defense:
                 raise InputError("two defences have the same name")
-        if victims is None or victims == [] or not self.budgets:
+        if victims is None or not as_list(victims) or not self.budgets:
             raise InputError("nothing to score: give `model.victims` '[SPEC, ...]' and at least one eps")
-        self.setups = gather_setups(attack, attacks or [], generator, targets, labels, method)
+        self.setups = gather_setups(attack, attacks, generator, targets, labels, method)
         self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
         self.seed = settle_seed(seed)
         # In a list or a tuple, the caller's modules are no submodules, so the Trainer never touches them.
-        self._victim_sources = victims if isinstance(victims, list) else [victims]
+        self._victim_sources = as_list(victims)
         self._surrogate_source = (surrogate,)
         self._earlier_launch: dict[str, Any] | None = None
 
     @property
     def results(self) -> pd.DataFrame:
         """After a test, a row for each attack, victim, defence, budget and target, as in `results.csv`."""
+        if not hasattr(self, "table"):
+            raise InputError(
+                "this process has run no test: under ddp_spawn and ddp_fork, use the logged rates"
+            )
         return self.table[COLUMNS]
 
     @property
@@ -140,7 +145,6 @@ class Evaluation(LightningModule):
         surrogate = None if source is None else load_surrogate(source, data)
         self.victims = load_victims(self._victim_sources, self.normalization, data)
         settings = {victim.spec: victim_settings(victim) for victim in self.victims}
-        data.name_classes(first_named(self.victims))
         lineup = Lineup(self.setups, surrogate, self.victims, data)
         self.attackers = lineup.attackers
         if lineup.classes:
@@ -175,6 +179,10 @@ class Evaluation(LightningModule):
         return max(len(entry.positions) for entry in scores.unpack(progress).gather().values())
 
     def on_test_start(self) -> None:
+        if not self.data.follow(self.trainer.test_dataloaders):
+            raise InputError(
+                "on several devices a DataLoader needs a DistributedSampler, so that each image counts once"
+            )
         if self.trainer.is_global_zero:
             print(f"\nScoring {self.data}", flush=True)
         if not self.ledger.is_empty():

@@ -56,7 +56,7 @@ class GeneratorTraining(Training):
         Args:
             network: The generator, by class path. One that is already trained keeps its weights and targets.
             surrogate: The model to train against, or a list for an ensemble.
-            eps: The budget, such as 16/255.
+            eps: The budget, such as 8/255. If it is not given, a trained network keeps its own.
             targets: The surrogate's classes to aim at, by name or index, or `standard`. None is untargeted.
             labels: What an untargeted generator pushes away from.
             objective: The loss, by class path; cross-entropy by default.
@@ -64,7 +64,9 @@ class GeneratorTraining(Training):
             text_encoder: The CLIP model that encodes the targets' prompts.
         """
         super().__init__(**training)
-        network.eps = parse_eps(eps)
+        self._eps_is_given = eps != DEFAULT_EPS or "eps" in self.plain_arguments
+        if self._eps_is_given:
+            network.eps = parse_eps(eps)
         if not network.eps:
             raise InputError("a generator cannot learn with eps=0")
         if labels != "dataset" and (targets is not None or (objective and not objective.uses_labels)):
@@ -222,6 +224,8 @@ class GeneratorTraining(Training):
 
     def restore(self, card: Card) -> None:
         described = build_generator(card)
+        if not self._eps_is_given:
+            self.generator.eps = described.eps
         if described.targets:
             self.generator.aim(described.targets, described.embeddings)
 

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
-from lightning.pytorch.cli import OptimizerCallable
 from torch import Tensor
 
 from blindside.datamodules import StageData
@@ -32,10 +32,7 @@ class MaskedFineTuning(GeneratorTraining):
         eps: str | float | None = None,
         objective: Objective | None = None,
         views: list[View] | None = None,
-        optimizer: OptimizerCallable | None = None,
-        cosine_cycles: int = 0,
-        compile: bool = False,
-        seed: int | None = None,
+        **training: Any,
     ) -> None:
         """Continue a targeted generator on one of its targets, with a new optimiser.
 
@@ -48,10 +45,6 @@ class MaskedFineTuning(GeneratorTraining):
             eps: The budget; by default the generator's.
             objective: The loss, by class path; cross-entropy by default.
             views: The views of each batch whose losses are summed; `plain` by default.
-            optimizer: Any torch optimiser: a class path, or a function of the parameters. Adam by default.
-            cosine_cycles: Equal cosine cycles down to zero. 0 keeps the rate constant.
-            compile: Run the networks through `torch.compile`.
-            seed: Decides each step's random draws; by default `seed_everything` does.
         """
         if generator is None:
             raise InputError("masked fine-tuning starts from a trained generator: add `model.generator` FILE")
@@ -65,10 +58,7 @@ class MaskedFineTuning(GeneratorTraining):
             network.eps if eps is None else eps,
             objective=objective,
             views=views,
-            optimizer=optimizer,
-            cosine_cycles=cosine_cycles,
-            compile=compile,
-            seed=seed,
+            **training,
         )
         self.mask_ratio, self.patch_size = mask_ratio, patch_size or 0
         self.parents["generator"] = Parent(name, hash_weights(network.state_dict()))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from blindside.core.classes import name_key
 from blindside.core.pixels import require_pixels
 from blindside.datamodules import Batch, StageData
+from blindside.datamodules.stage_data import stage_data
 from blindside.errors import InputError
 from blindside.lightning_modules.training import Training
 from blindside.models import Classifier
@@ -41,6 +42,11 @@ class SupervisedTraining(Training):
     @property
     def model(self) -> Classifier:
         return self.classifier
+
+    def configure_model(self) -> None:
+        """Callbacks that copy the network, such as WeightAveraging, ask for it before `setup`."""
+        if not self.is_built and self._trainer and self.trainer.state.fn == "fit":
+            self.build_once(stage_data(self.trainer, "fit"))
 
     def build(self, data: StageData) -> None:
         classes = data.classes or _number_classes(data)

@@ -3,17 +3,20 @@
 import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
 from lightning import LightningModule
 from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from blindside.core.precision import Precision
 from blindside.core.seeds import seed_for, seeded, settle_seed
 from blindside.datamodules import Batch, StageData
 from blindside.datamodules.stage_data import images_and_labels, stage_data
@@ -65,7 +68,7 @@ class Training(LightningModule, RecordsArguments, ABC):
         self.cosine_cycles, self.compiled, self.seed = cosine_cycles, compile, settle_seed(seed)
         self.parents: dict[str, Parent] = {}
         self.inherited: list[Provenance] = []
-        self.is_built = False
+        self.is_built = self._returns_to_parent = False
         self.lost_arguments: set[str] = set()  # objects that `load_from_checkpoint` was not given again
         self.ledger = Ledger()
         self.schedule: BudgetCosine | None = None
@@ -128,18 +131,22 @@ class Training(LightningModule, RecordsArguments, ABC):
         return self.provenance.image_size if self.is_built else None
 
     def setup(self, stage: str) -> None:
+        if self.trainer.precision not in get_args(Precision):
+            raise InputError(
+                f"precision {self.trainer.precision} is not supported: use a mixed one, or 32-true"
+            )
         if stage == "fit":
             if 0 in (self.trainer.max_epochs, self.trainer.max_steps, self.trainer.limit_train_batches):
                 raise InputError("the trainer's limits allow no training step")
             self.seed = self.trainer.strategy.broadcast(self.seed)
             self.get_ready(stage_data(self.trainer, stage))
         elif stage == "validate" and not self.is_built:
-            self._build_once(stage_data(self.trainer, stage))
+            self.build_once(stage_data(self.trainer, stage))
 
     def get_ready(self, data: StageData) -> None:
         """Load and check all that training on `data` needs, and note it in `provenance`."""
         self.require_arguments(*self.lost_arguments)
-        self._build_once(data)
+        self.build_once(data)
         for network in self.prepare(data):
             if self.compiled:
                 network.compile()
@@ -156,7 +163,7 @@ class Training(LightningModule, RecordsArguments, ABC):
         if not self.is_built:
             raise InputError(f"this {type(self).__name__} is untrained: fit it, or use load_from_checkpoint")
 
-    def _build_once(self, data: StageData) -> None:
+    def build_once(self, data: StageData) -> None:
         if not self.is_built:
             self.build(data)
             self.is_built = True
@@ -164,9 +171,11 @@ class Training(LightningModule, RecordsArguments, ABC):
     def provenance_after(self, data: StageData) -> Provenance:
         """The provenance once `data` is learnt. A user's loader has no files, so its split stays unknown."""
         files = data.selection
-        seen = [origin.images for origin in (self.provenance, *self.inherited)]
+        origins = [self.provenance, *self.inherited]
+        seen = [origin.images for origin in origins]
+        is_known = not any(origin.has_unknown_images for origin in origins)
         return Provenance(
-            split=files.name if files else None,
+            split=files.name if files and is_known else None,
             split_fingerprint=files.fingerprint if files else None,
             images_hash=files.content_hash if files else None,
             image_size=data.image_size,
@@ -258,6 +267,9 @@ class Training(LightningModule, RecordsArguments, ABC):
             raise InputError(
                 "the validation images have other classes than the training ones, or another order"
             )
+        self.held_out.follow(
+            self.trainer.test_dataloaders if stage == "test" else self.trainer.val_dataloaders
+        )
         for network in self.prepare(self.held_out):
             network.to(self.device)
 
@@ -284,9 +296,11 @@ class Training(LightningModule, RecordsArguments, ABC):
         is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
         if is_resuming:
             require_same_inputs(checkpoint.get("inputs", {}), self.provenance)
-        if "header" not in checkpoint:  # from before checkpoints described their network
-            return
-        card, provenance = parse_header(checkpoint["header"])
+        if "header" in checkpoint:  # format 1 began without it
+            self._read_header(checkpoint["header"], is_resuming)
+
+    def _read_header(self, header: dict[str, str], is_resuming: bool = False) -> None:
+        card, provenance = parse_header(header)
         if is_resuming:
             self.seed = settle_seed(provenance.seed)
         else:
@@ -294,12 +308,30 @@ class Training(LightningModule, RecordsArguments, ABC):
             self.is_built = True
         self.model.provenance, self.parents = provenance, dict(provenance.parents)
 
+    def teardown(self, stage: str) -> None:
+        launcher = self.trainer.strategy.launcher
+        self._returns_to_parent = stage == "fit" and isinstance(launcher, _MultiProcessingLauncher)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:  # type: ignore[override]
+        """After ddp_spawn or ddp_fork, this is all that Lightning hands to the parent's unbuilt module."""
+        state = super().state_dict(*args, **kwargs)
+        if self._returns_to_parent:
+            state["header"] = make_header(self.card(), self.provenance)
+        return state
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if "header" in state_dict:
+            self._read_header(state_dict["header"])
+            state_dict = {name: value for name, value in state_dict.items() if name != "header"}
+        return super().load_state_dict(state_dict, *args, **kwargs)
+
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
         cls,
         checkpoint_path: Any,
         map_location: str | torch.device | None = None,
         *,
+        strict: bool | None = None,
         weights_only: bool | None = None,
         **arguments: Any,
     ) -> Self:
@@ -308,6 +340,7 @@ class Training(LightningModule, RecordsArguments, ABC):
         Args:
             checkpoint_path: A checkpoint of this stage, from any Trainer.
             map_location: The device to put it on; the CPU by default.
+            strict: Ignored: the network is built as the checkpoint describes it, so every tensor must fit.
             weights_only: Ignored: a checkpoint is never unpickled in full.
             arguments: Constructor arguments that replace the saved ones. To go on training, give again any
                 that was an object, such as the optimiser, the objective or a surrogate module.

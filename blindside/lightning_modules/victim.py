@@ -37,6 +37,10 @@ class VictimTraining(SupervisedTraining):
             eps: PGD's radius; 16/255 by default.
         """
         super().__init__(**training)
+        if not isinstance(architecture, str):
+            raise InputError(
+                "the architecture is a SPEC such as timm:resnet18, so that a weight file can name it"
+            )
         if pgd_steps < 0 or (eps is not None and not pgd_steps):
             raise InputError("adversarial training needs a positive `model.pgd_steps`, such as 10")
         self.architecture, self.pgd_steps = architecture, pgd_steps

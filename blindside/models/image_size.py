@@ -5,7 +5,6 @@ So the size follows the run's models.
 """
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from blindside.core.spec import ModelSpec
@@ -22,8 +21,7 @@ def natural_size(*roles: Any) -> int:
     """The smallest size in the first role that states one, or else 224.
 
     Args:
-        roles: The generators, the surrogates and the victims, each as one model or a list. A model may be
-            loaded, a SPEC, or the mapping of a SPEC in a config.
+        roles: The generators, the surrogates and the victims, each as one model or a list, loaded or not.
     """
     for models in roles:
         sizes = [_stated_size(model) for model in (models if isinstance(models, list) else [models])]
@@ -34,10 +32,11 @@ def natural_size(*roles: Any) -> int:
 
 def _stated_size(model: Any) -> int | None:
     model = unwrap(model)
-    if isinstance(model, Classifier | Generator):
+    if isinstance(model, Generator):
         return model.provenance.image_size
-    if isinstance(model, Mapping):
-        return model.get("size") or _stated_size(model.get("spec"))
+    if isinstance(model, Classifier):
+        sizes = [min(member.preprocessing.size) for member in model.members if member.preprocessing.size]
+        return model.provenance.image_size or min(sizes, default=None)
     if isinstance(model, ModelSpec):
         return model.size or _stated_size(model.spec)
     if not isinstance(model, str | os.PathLike):

@@ -41,6 +41,11 @@ class Provenance:
     images_hash: str | None = None  # of the network's own training images
 
     @property
+    def has_unknown_images(self) -> bool:
+        """Whether Blindside trained it on a user's own loader, whose images `images` cannot list."""
+        return self.seed is not None and self.split is None
+
+    @property
     def surrogates(self) -> list[Parent]:
         """The classifiers that a generator was trained against."""
         return [parent for role, parent in self.parents.items() if role.startswith("surrogate")]

@@ -21,13 +21,12 @@ from blindside.callbacks.checkpoints import MINUTES
 from blindside.callbacks.wandb_run import sweep_trial, wandb_defaults
 from blindside.core.memory import reuse_freed_memory
 from blindside.core.precision import Precision, device_type, fastest_precision
-from blindside.core.spec import ModelSpec
 from blindside.datamodules import ImageDataModule
 from blindside.datamodules.stage_data import describe_loader
 from blindside.errors import InputError, first_line, root_cause
 from blindside.evaluation.rows import same_inputs
 from blindside.lightning_modules import Evaluation, Training
-from blindside.models.image_size import natural_size
+from blindside.models.image_size import USUAL_SIZE
 from blindside.runner.cluster import slurm_plugins
 from blindside.runner.imports import import_modules
 from blindside.runner.parsing import Parser, resolve_configs
@@ -100,12 +99,9 @@ class BlindsideCLI(LightningCLI):
         if not settings.checkpoint_minutes >= 0:
             raise InputError(f"checkpoint_minutes must be 0 or more, not {settings.checkpoint_minutes}")
         self.checkpoint_minutes = settings.checkpoint_minutes
-        unset = () if settings.trainer.precision else ("trainer.precision",)
+        self.unset = () if settings.trainer.precision else ("trainer.precision",)
         settings.trainer.precision = _precision(settings.trainer)
-        if settings.data.image_size is None:
-            settings.data.image_size = _natural_size(settings.model.as_dict())
-        config = self._parser(self.subcommand).dump(settings, skip_unset=False)
-        self.folder = callbacks.RunFolder(self.run, config, unset, self._with_defaults)
+        self.settings = settings.clone()  # as the user gave them: what follows differs from launch to launch
         self.plugins = [AtomicCheckpointIO(), *slurm_plugins(settings.trainer)]
         for logger in _as_list(settings.trainer.logger):
             if getattr(logger, "class_path", "").endswith(".WandbLogger"):
@@ -125,11 +121,16 @@ class BlindsideCLI(LightningCLI):
         return parser.dump(parser.parse_settings({"config": [str(config)]}), skip_unset=False)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        if self.settings.data.image_size is None:
+            self.settings.data.image_size = self.model.image_size or USUAL_SIZE
+            self.datamodule = self.datamodule.at_size(self.settings.data.image_size)
+        config = self._parser(self.subcommand).dump(self.settings, skip_unset=False)
+        self.folder = callbacks.RunFolder(self.run, config, self.unset, self._with_defaults)
         given, run, fit = self._get(self.config_init, "trainer"), self.run, self.subcommand == "fit"
         loggers: list[Any] = [CSVLogger(run.path, "logs")] if fit else []
         loggers = [] if given.logger is False else loggers + _as_list(given.logger)
         self.mirrors = [
-            callbacks.WandbMirror(logger, run, self.folder.config)
+            callbacks.WandbMirror(logger, run, config)
             for logger in loggers
             if isinstance(logger, WandbLogger)
         ]
@@ -249,15 +250,6 @@ def running() -> Iterator[None]:
         raise SystemExit(143) from None  # Lightning would exit with 0, and a scheduler would see success
     except MisconfigurationException as error:
         raise InputError(first_line(error)) from error
-
-
-def _natural_size(model: dict[str, Any]) -> int:
-    settings = model.get("init_args") or model
-    listed = [one for one in settings.get("attacks") or [] if isinstance(one, str)]
-    generators = [
-        one for one in (settings.get("generator"), *listed) if ModelSpec(str(one)).kind == "safetensors"
-    ]
-    return natural_size(generators, settings.get("surrogate"), settings.get("victims"))
 
 
 def _merged(theirs: list[Any], ours: list[Any]) -> list[Any]:

@@ -6,12 +6,16 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from blindside.errors import InputError
+
 View = Literal["plain", "rotated", "augmented"]
 
 
 def make_view(view: View, images: Tensor) -> Tensor:
     """Square images in, the same shape out, with a fresh draw for each image."""
     if view == "rotated":
+        if images.shape[2] != images.shape[3]:
+            raise InputError(f"the rotated view needs square images, not {list(images.shape[2:])}")
         turns = torch.randint(4, (len(images),)).tolist()
         return torch.stack([image.rot90(turn, (1, 2)) for image, turn in zip(images, turns, strict=True)])
     if view == "augmented":

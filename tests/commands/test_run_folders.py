@@ -172,14 +172,18 @@ def steps_by_attack(images, run_dir, *words):
             "-c attacks/mim --model.attack.steps=2 -c attacks/dim --model.attack.steps=3",
             [("mim", 2), ("dim", 3)],
         ),
-        ("-c attacks/mim --model.attack.steps=2 -c attacks/mim", [("mim", 10)]),
-        ("-c attacks/mim -c attacks/dim -c FEWER", [("mim", 10), ("dim", 4)]),
+        ("-c attacks/mim --model.attack.steps=2 -c attacks/mim", [("mim", 2), ("mim", 10)]),
+        ("-c attacks/mim -c attacks/mim", [("mim", 10)]),
+        ("--model.attacks mim", [("mim", 10)]),
+        ("-c attacks/mim -c DOTTED -c attacks/dim", [("mim", 3), ("dim", 10)]),
+        ("-c attacks/mim -c attacks/dim -c FEWER", [("mim", 4), ("dim", 4)]),
         ("-c attacks/dim -c FEWER", [("dim", 4)]),
     ],
 )
 def test_every_attack_that_is_named_runs(words, expected, images, tmp_path):
-    (tmp_path / "fewer.yaml").write_text("model: {attack: {init_args: {steps: 4}}}")
-    words = [tmp_path / "fewer.yaml" if word == "FEWER" else word for word in words.split()]
+    (tmp_path / "FEWER").write_text("model: {attack: {init_args: {steps: 4}}}")
+    (tmp_path / "DOTTED").write_text("model.attack.steps: 3")
+    words = [tmp_path / word if word.isupper() else word for word in words.split()]
     assert steps_by_attack(images, tmp_path / "run", *words) == [*expected, ("noise", 0)]
     assert steps_by_attack(
         images, tmp_path / "again", "-c", tmp_path / "run/config.yaml", "--run_dir", tmp_path / "again"
@@ -192,6 +196,20 @@ def test_every_attack_that_is_named_runs(words, expected, images, tmp_path):
 def test_an_option_that_would_reach_no_attack_is_refused(images, tmp_path, refused):
     with refused("--model.attack.steps", "-c attacks/mim"):
         steps_by_attack(images, tmp_path, "--model.attacks=[mim, dim]", "--model.attack.steps=2")
+    with refused("would replace several"):
+        steps_by_attack(
+            images, tmp_path, "-c=attacks/mim", "-c=attacks/dim", "--model.attack=blindside.attacks.Noise"
+        )
+    (tmp_path / "aimed.yaml").write_text("model: {attack: blindside.attacks.Iterative, targets: [red]}")
+    with refused("also sets model.targets"):
+        steps_by_attack(images, tmp_path, f"--model.attacks=[{tmp_path / 'aimed.yaml'}]")
+
+
+def test_the_image_size_follows_an_attacks_own_models(images, victim, unet, tmp_path):
+    for name, entry in {"own": {"attack": "mim", "surrogate": victim}, "file": {"attack": unet}}.items():
+        options = {"model.attacks": [entry], "model.victims": [TINT], "data.image_size": None}
+        main(toys.arguments("test", "", images, tmp_path / name, options))
+        assert read_csv(tmp_path / name / "results.csv")[0]["image_size"] == "32"
 
 
 def test_attacks_score_the_same_together_as_alone(images, victim, surrogate, cgnc, tmp_path):

@@ -1,5 +1,7 @@
 """Every stage under a Trainer with none of Blindside's settings or callbacks."""
 
+import os
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -7,7 +9,7 @@ from functools import partial
 import pytest
 import torch
 from lightning import Trainer, seed_everything
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import ModelCheckpoint, WeightAveraging
 from torch.utils.data import DataLoader, TensorDataset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import ToTensor
@@ -124,6 +126,25 @@ def test_a_stage_that_trains_on_is_scored_as_another_model(images):
     assert rows[0]["victim_hash"] != rows[1]["victim_hash"]
 
 
+def test_a_trained_generator_keeps_its_budget(stages, victim, images, tmp_path):
+    module, trainer, data = stages["untargeted"](), stock(), FolderDataModule(images)
+    trainer.fit(module, data)
+    trainer.save_checkpoint(tmp_path / "a.ckpt")
+    assert GeneratorTraining(module.generator, victim).generator.eps == 8 / 255
+    stock().test(fresh := GeneratorTraining(UNet(4, 1), victim), data, ckpt_path=tmp_path / "a.ckpt")
+    assert fresh.generator.eps == 8 / 255
+    assert GeneratorTraining(module.generator, victim, eps="16/255").generator.eps == 16 / 255
+
+
+def test_images_from_a_users_loader_are_never_claimed_to_be_held_out(images):
+    module, data = VictimTraining("timm:test_resnet"), FolderDataModule(images, image_size=32, batch_size=8)
+    stock(callbacks=[WeightAveraging()]).fit(module, unnamed(images / "test", shuffle=True))
+    module = pickle.loads(pickle.dumps(module))
+    stock().fit(module, data)
+    table = blindside.evaluate("mim", surrogate=module, victims=module, data=data, min_clean_accuracy=0)
+    assert table[["protocol", "seen_by_attacker", "seen_by_victim"]].isna().all(axis=None)
+
+
 def test_seed_everything_decides_a_run_and_a_stock_checkpoint_resumes_it(stages, images, tmp_path):
     def fit(seed, epochs, **options):
         seed_everything(seed, verbose=False)
@@ -195,6 +216,7 @@ def test_an_untrained_stage_and_other_classes_are_refused(stages, images, victim
 ON_TWO_PROCESSES = """
 import sys, torch
 from blindside.datamodules import FolderDataModule
+from blindside.errors import InputError
 from blindside.lightning_modules import Evaluation, VictimTraining
 from tests import toys
 from tests.lightning_modules.test_stock_trainer import DataLoader, TensorDataset, stock, unnamed
@@ -217,9 +239,37 @@ evaluation = Evaluation(toys.Tint(), attacks=["noise"])
 (logged,) = trainer.test(evaluation, DataLoader(TensorDataset(images, labels), 4), verbose=False)
 assert evaluation.results.loc[0, ["images", "clean_correct"]].tolist() == [23, 22]
 assert round(logged["test/clean_accuracy"], 1) == 95.7
+
+try:
+    trainer = stock(devices=2, strategy="ddp", use_distributed_sampler=False)
+    trainer.test(evaluation, DataLoader(TensorDataset(images, labels), 4))
+except InputError as error:
+    assert "needs a DistributedSampler" in str(error)
+else:
+    raise AssertionError("each image was counted twice")
+"""
+
+FORKED = """
+import sys
+import blindside
+from blindside.datamodules import FolderDataModule
+from tests.lightning_modules.test_stock_trainer import GeneratorTraining, UNet, VictimTraining, stock, weights
+
+data, victim = FolderDataModule(sys.argv[1], image_size=32, batch_size=8), VictimTraining("timm:test_resnet")
+for number, module in enumerate([victim, GeneratorTraining(UNet(4, 1), "0.safetensors", targets="red")]):
+    stock(devices=2, strategy="ddp_fork", enable_checkpointing=True).fit(module, data)
+    module.export(f"{number}.safetensors")
+    saved = type(module).load_from_checkpoint(f"checkpoints/epoch=0-step=6{'-v1' if number else ''}.ckpt")
+    assert weights(module) == weights(saved)
+    assert len(module.provenance.images) == 48
+assert blindside.load_generator("1.safetensors").targets.indices == (2,)
 """
 
 
-def test_unseeded_processes_share_out_the_images_and_count_each_once(images, tmp_path):
-    (tmp_path / "script.py").write_text(f"import sys; sys.path[:0] = {sys.path!r}\n{ON_TWO_PROCESSES}")
-    subprocess.run([sys.executable, tmp_path / "script.py", images], check=True, timeout=300)
+@pytest.mark.parametrize("script", [ON_TWO_PROCESSES, FORKED], ids=["ddp", "ddp_fork"])
+def test_two_unseeded_processes_share_out_the_images_and_return_the_result(script, images, tmp_path):
+    (tmp_path / "script.py").write_text(f"import sys; sys.path[:0] = {sys.path!r}\n{script}")
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    subprocess.run(
+        [sys.executable, "script.py", images], check=True, timeout=300, cwd=tmp_path, env=environment
+    )
