@@ -44,6 +44,8 @@ class Study:
     def scores(self, number: int, rate: str, targets: frozenset[str] = frozenset()) -> Scores:
         """Each image's score in one result, over these of its targets or, given none, over all."""
         rows = self.rows.loc[[number]]
+        if rate == "clean_accuracy":  # of the first row alone, as in `estimate`
+            rows = rows.head(1)
         return image_scores(rows[rows["aim"].isin(targets)] if targets else rows, rate)
 
 

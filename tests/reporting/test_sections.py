@@ -54,6 +54,13 @@ def test_the_most_affected_class_comes_first(tmp_path):
     ]
 
 
+def test_the_classes_add_up_to_the_clean_accuracy_where_seeds_disagree_on_it(tmp_path):
+    rows = [record("dim", wrong(20), clean=wrong(4 + 8 * seed), seed=seed) for seed in (0, 1)]
+    found, results = loaded(tmp_path, *rows)
+    by_class = [clean.estimate.value for _, _, clean, _ in classes.section(found, results).tables[0].rows]
+    assert np.mean(by_class) == results["clean_accuracy"].item().value
+
+
 @pytest.mark.parametrize(
     ("fits", "expected"), [("", "unknown"), ("g", "at least 60 s"), ("gs", "5 min")], ids=str
 )

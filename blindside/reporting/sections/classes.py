@@ -1,5 +1,7 @@
 """Which classes suffer most."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -60,11 +62,17 @@ def _by_class(study: Study, result: pd.Series, names: NDArray[np.str_]) -> pd.Da
     """Each class's `images`, `harm`, and `clean` and `attacked` estimates. The most affected come first."""
     harm = pd.Series(study.scores(result.number, result.success_rate)).groupby(names, sort=False)
     classes = pd.DataFrame({"images": harm.size(), "harm": harm.mean().round(9)})
+    estimate = cache(_estimate)  # of a thousand small classes, many have the same scores
     for column, rate in (("clean", "clean_accuracy"), ("attacked", result.lead_rate)):
         scores, seeds = study.scores(result.number, rate), result[rate].seeds
-        parts = [scores[harm.indices[name]] for name in classes.index]
-        classes[column] = [Estimate(part.mean(), *interval(part, bounds(rate)), seeds) for part in parts]
+        parts = (np.sort(scores[harm.indices[name]]).tobytes() for name in classes.index)
+        classes[column] = [estimate(part, rate, seeds) for part in parts]
     return classes.sort_values(["harm", "images"], ascending=False)
+
+
+def _estimate(packed: bytes, rate: str, seeds: int) -> Estimate:
+    scores = np.frombuffer(packed)
+    return Estimate(scores.mean(), *interval(scores, bounds(rate)), seeds)
 
 
 def _chart(name: str, words: str, classes: pd.DataFrame, result: pd.Series) -> Figure:
