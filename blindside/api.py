@@ -99,6 +99,8 @@ def evaluate(
         seed=seed,
         **options,
     )
+    if evaluation.save_images and run_dir is None:
+        raise InputError("`model.save_images` needs a run_dir to save them in")
     with quiet_lightning():
         trainer = Trainer(
             accelerator=accelerator,
@@ -106,6 +108,7 @@ def evaluate(
             precision=precision or fastest_precision(device_type(accelerator)),
             callbacks=[] if run_dir is None else _writers(RunDir(run_dir)),
             plugins=[LightningEnvironment()],  # inside a SLURM job too, this is one process
+            default_root_dir=None if run_dir is None else RunDir(run_dir).path,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=progress_bar,

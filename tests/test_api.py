@@ -26,6 +26,7 @@ from blindside.objectives import Logit
 from tests import toys
 
 PACKAGED = [name.removeprefix("attacks/") for name in configs.names() if name.startswith("attacks/")]
+PACKAGED.remove("files")  # it needs a dataset's file names
 QUIET = {"accelerator": "cpu", "precision": "32-true", "progress_bar": False}
 
 

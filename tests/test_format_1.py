@@ -95,7 +95,9 @@ def test_a_stopped_test_ends_where_the_whole_one_did(capsys):
     assert resumed["ssim"].tolist() == pytest.approx(whole["ssim"].tolist(), abs=1e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in configs.names() if name.startswith("attacks/")])
+@pytest.mark.parametrize(
+    "name", sorted({name for name in configs.names() if name.startswith("attacks/")} - {"attacks/files"})
+)
 def test_settings_from_a_config_equal_those_from_the_attack(name, capsys):
     """So that a seed that was scored in format 1 is a repeat of one that is scored now."""
     with pytest.raises(SystemExit, match=r"^0$"):

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import final
@@ -19,12 +19,21 @@ from blindside.objectives import Goal
 
 @dataclass(frozen=True)
 class Task:
-    """All that an attack may know about a batch. `seeds` has one entry per image; without it, none is set."""
+    """All that an attack may know about a batch.
+
+    Attributes:
+        seeds: One for each image. Without them, the attack draws from torch's stream as it stands.
+        names: Each image's path in its dataset, without the extension.
+        after_step: An attack that has `steps` calls it after each, with the step's number from 1 and the
+            images so far. That is how a test scores along one run.
+    """
 
     eps: float
     surrogate: Classifier | None = None
     goal: Goal | None = None
     seeds: Sequence[int] = ()
+    names: Sequence[str] = ()
+    after_step: Callable[[int, Tensor], None] = lambda step, images: None
 
     def __post_init__(self) -> None:
         if not 0 <= self.eps < 1:
@@ -40,6 +49,7 @@ class Attack(ABC):
     needs_surrogate = True
     uses_labels = True  # False lets an untargeted attack use a surrogate that knows other classes
     white_box = False  # True: given no surrogate, the evaluation hands it each victim in turn
+    steps: int | None = None  # set it if `perturb` calls `task.after_step`
 
     @property
     def name(self) -> str:
@@ -71,14 +81,19 @@ class Attack(ABC):
         with _outside_inference_mode(), seeded(task.seeds[0], images.device) if task.seeds else nullcontext():
             # Copies, because a tensor that was made in inference mode can take no part in a gradient.
             goal = task.goal and replace(task.goal, labels=task.goal.labels.clone())
-            adversarial = self.perturb(images.detach().float().clone(), replace(task, goal=goal)).detach()
+            adversarial = self.perturb(images.detach().float().clone(), replace(task, goal=goal))
+        return self.finish(adversarial, images, task.eps)
+
+    @final
+    def finish(self, adversarial: Tensor, images: Tensor, eps: float) -> Tensor:
+        """What `perturb` made of `images`, checked, bounded and rounded."""
         if adversarial.shape != images.shape:
             raise InputError(
                 f"attack {self.name} returned {list(adversarial.shape)} for {list(images.shape)}"
             )
         if not adversarial.isfinite().all():
             raise InputError(f"attack {self.name} produced NaN or infinite pixels")
-        return deliver(adversarial, images.detach(), task.eps)
+        return deliver(adversarial.detach(), images.detach(), eps)
 
 
 @contextmanager

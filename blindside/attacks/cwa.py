@@ -25,6 +25,7 @@ class CommonWeakness(Attack):
     """
 
     name = "cwa"
+    steps: int
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class CommonWeakness(Attack):
         members = [Probe(CrossEntropy().bind(member, images, goal), images) for member in surrogate.members]
         adversarial = random_start_point(images, eps) if self.random_start else images
         inner, outer = torch.zeros_like(images), torch.zeros_like(images)
-        for _ in range(self.steps):
+        for step in range(1, self.steps + 1):
             inner_point = descend(adversarial, -fused(adversarial)[1], self.reverse_step_size, images, eps)
             for member in members:
                 # Through the mean first: the squares of a confident member's gradient would underflow.
@@ -63,4 +64,5 @@ class CommonWeakness(Attack):
                 inner_point = project(inner_point - self.inner_step_size * eps * inner, images, eps)
             outer += unit_mean(adversarial - inner_point)
             adversarial = descend(adversarial, outer, self.step_size, images, eps)
+            task.after_step(step, adversarial)
         return adversarial

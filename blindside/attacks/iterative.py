@@ -30,6 +30,7 @@ class Iterative(Attack):
     """
 
     name = "iterative"
+    steps: int
 
     def __init__(
         self,
@@ -63,11 +64,12 @@ class Iterative(Attack):
         gradient_at = self.transform.bind(probe) if self.transform else lambda point: probe(point)[1]
         adversarial = random_start_point(images, task.eps) if self.random_start else images
         velocity = torch.zeros_like(images)
-        for _ in range(self.steps):
+        for step in range(1, self.steps + 1):
             gradient = gradient_at(adversarial)
             with float32(images.device.type):
                 velocity = self.update(self.smoothing(gradient) if self.smoothing else gradient, velocity)
             adversarial = descend(adversarial, velocity, self.step_size, images, task.eps)
+            task.after_step(step, adversarial)
         return adversarial
 
 

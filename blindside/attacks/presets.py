@@ -72,6 +72,7 @@ def _build(name: str, config: Any, changes: Mapping[str, Any]) -> Attack:
     try:
         parsed = parser.parse_object({"attack": config})
         for setting, value in flatten(changes, whole=["class_path"]).items():
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
             for part in reversed(setting.split(".")):
                 value = {"init_args": {part: value}}
             parsed = parser.parse_object({"attack": value}, parsed)

@@ -76,8 +76,8 @@ class WandbMirror(Callback):
         self.add_artefact("results", self.run.results, self.run.predictions)
 
     def _log_results(self, results: pd.DataFrame) -> None:
-        columns = ["target_name", "attack", "method", "victim", "defense", "eps", "white_box"]
-        per_target = results.loc[results["target"].notna(), [*columns, "targeted_success"]]
+        columns = ["target_name", "attack", "method", "victim", "defense", "eps", "step", "white_box"]
+        per_target = results.loc[results["target_name"].notna(), [*columns, "targeted_success"]]
         for name, table in {"results": results, "per_target": per_target}.items():
             if not table.empty:
                 self.logger.log_table(name, list(table), [list(row.values()) for row in as_rows(table)])

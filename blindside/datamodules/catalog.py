@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -36,6 +36,7 @@ class Catalog:
         identify: A path's part that names the image in every layout. It orders and fingerprints a split.
         group: An identity's part that is shared by the images which no seeded split may separate.
         unpack: The image file for a path that leads into a container, such as parquet or a video.
+        targets: By path, the label that the dataset itself gives an image as its target.
     """
 
     folder: Path
@@ -48,6 +49,7 @@ class Catalog:
     identify: Callable[[str], str] = stem
     group: Callable[[str], str] = str
     unpack: Callable[[Path], Path] = Path
+    targets: Mapping[str, int] = field(default_factory=dict)
 
     def samples(self, *splits: str) -> "Samples":
         """The named splits together, in an order that does not depend on the layout."""

@@ -60,6 +60,10 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         """The whole image, at its own size."""
         return read_image(self._file(index), exif=self._exif)
 
+    def listed_target(self, index: int) -> int | None:
+        """The label that the dataset gives this image as its target, if it gives one."""
+        return self._catalog.targets.get(self.keys[index])
+
     def part(self, positions: Sequence[int] | NDArray[np.integer], name: str) -> "Selection":
         """The images at `positions`, in that order, as a selection whose whole name is `name`."""
         samples = self.samples[np.asarray(positions, dtype=np.intp)]

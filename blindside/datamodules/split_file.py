@@ -19,4 +19,6 @@ def read_split_file(path: Path, catalog: Catalog) -> Catalog:
         content = read_json(path)
         classes = tuple(content["classes"])
         splits = {name: list(labels.items()) for name, labels in ({"val": {}} | content["splits"]).items()}
-    return replace(catalog, classes=classes, splits=splits, scheme="audit", undivided=False, relabel=None)
+    return replace(
+        catalog, classes=classes, splits=splits, scheme="audit", undivided=False, relabel=None, targets={}
+    )

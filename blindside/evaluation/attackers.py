@@ -1,18 +1,20 @@
 """The attacking side of a test: what crafts the images, on which model, towards which classes, for whom."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
-from blindside.attacks import Attack, GeneratorAttack, Noise, Task
+from blindside.attacks import Attack, GeneratorAttack, Noise
 from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
 from blindside.core.classes import find_class, name_key, numbered_apart
-from blindside.core.seeds import seed_for
 from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
+from blindside.evaluation.crafting import steps_to_score
+from blindside.evaluation.image_files import ImageFiles
 from blindside.evaluation.settings import settings_of
 from blindside.evaluation.setups import AttackSetup
 from blindside.models import Classifier, Generator, ModelSource, load_classifier
@@ -22,6 +24,9 @@ from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.surrogates import Encoder
 from blindside.models.weights import own_generator
 from blindside.objectives import Goal
+from blindside.runs.results import OWN_TARGET_NAME
+
+OWN_TARGETS = -1
 
 
 @dataclass
@@ -30,7 +35,9 @@ class Attacker:
 
     Attributes:
         victims: The models that its images are scored on.
-        targets: Indices into the test's classes; None stands for the untargeted attack.
+        targets: Indices into the test's classes; None stands for the untargeted attack, and
+            `OWN_TARGETS` for a target of each image's own.
+        steps: Those at which it is scored; None stands for its end.
         surrogate: The model that it crafts on, if it needs one.
         labels: What it, or its generator's training, pushes away from.
         known: Every model that it had access to.
@@ -43,6 +50,7 @@ class Attacker:
     attack: Attack
     victims: list[Classifier]
     targets: Sequence[int | None] = (None,)
+    steps: Sequence[int | None] = (None,)
     surrogate: Classifier | None = None
     labels: Labels | None = None
     known: list[Parent] = field(default_factory=list)
@@ -68,13 +76,13 @@ class Attacker:
     def knows(self, victim: Classifier) -> bool:
         return any(parent.hash == victim.hash for parent in self.known)
 
-    def task(self, batch: Batch, eps: float, target: int | None, seed: int) -> Task:
-        goal = None
-        if target is not None:
-            goal = Goal(batch.labels.new_full(batch.labels.shape, target), targeted=True)
-        elif self.surrogate and self.labels:
-            goal = untargeted_goal(self.labels, self.surrogate, batch.images, batch.labels)
-        return Task(eps, self.surrogate, goal, [seed_for(seed, index) for index in batch.indices.tolist()])
+    def goal(self, batch: Batch, targets: Tensor | None) -> Goal | None:
+        """Towards `targets`, or else away from what the attack takes for each image's class."""
+        if targets is not None:
+            return Goal(targets, targeted=True)
+        if self.surrogate and self.labels:
+            return untargeted_goal(self.labels, self.surrogate, batch.images, batch.labels)
+        return None
 
 
 class Lineup:
@@ -90,6 +98,7 @@ class Lineup:
         surrogate: Classifier | None,
         victims: list[Classifier],
         data: StageData,
+        score_at: Sequence[int] = (),
     ) -> None:
         """`setups` come from `gather_setups`. `surrogate` serves those that have none of their own."""
         surrogates = [
@@ -125,7 +134,12 @@ class Lineup:
                 attackers = [self._attacker(setup, setup.attack, victim, [victim]) for victim in victims]
             else:
                 attackers = [self._attacker(setup, setup.attack, model, victims)]
-            self.attackers += [replace(one, name=names[number], method=setup.method) for one in attackers]
+            for attacker in attackers:
+                attacker.name, attacker.method = names[number], setup.method
+                attacker.steps = steps_to_score(attacker.attack, score_at)
+            self.attackers += attackers
+        if score_at and all(one.steps[0] is None for one in self.attackers):
+            raise InputError("`model.score_at` needs an attack that takes steps")
         self._add_control()
 
     def _attacker(
@@ -133,11 +147,16 @@ class Lineup:
     ) -> Attacker:
         members, size = surrogate.members if surrogate else [], self.data.image_size
         attacker = Attacker(attack, victims, known=[one.as_parent for one in members])
-        if not attacker.is_noise:
+        if isinstance(attack, ImageFiles):
+            attacker.settings = settings_of({"files": attack.digest}, "attack")
+        elif not attacker.is_noise:
             attacker.settings = settings_of(attack, "attack")
         if setup.targets is not None:
             self.classes = self.classes or _first_named([*members, *self.victims]).output_names(size)
-            attacker.targets = choose_targets(self.data.classes or self.classes, setup.targets)
+            if setup.targets == OWN_TARGET_NAME:
+                attacker.targets = [OWN_TARGETS]
+            else:
+                attacker.targets = choose_targets(self.data.classes or self.classes, setup.targets)
         if not attack.needs_surrogate:
             return attacker
 
@@ -169,6 +188,8 @@ class Lineup:
             raise InputError(
                 f"{name} was trained against {origin.surrogates[0].spec}, not against {claimed[0].spec}"
             )
+        if setup.targets == OWN_TARGET_NAME:
+            raise InputError(f"{name} knows only the targets that it was trained for, not each image's own")
         targets: list[int | None] = [None]
         if own:
             indices = own.indices if setup.targets is None else choose_targets(own.classes, setup.targets)

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -21,20 +21,30 @@ from blindside.runs.results import Row
 MEASURES = ("seconds", "passes", "peak_mb", "linf", "l2", "squared_error", "ssim")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cost:
-    seconds: float = 0
-    passes: int = 0  # images through any member of the surrogate, whole or in part
-    peak_bytes: int = 0
+    seconds: float
+    passes: int  # images through any member of the surrogate, whole or in part
+    peak_bytes: int
 
 
 @contextmanager
-def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Cost]:
-    """Peak memory is the GPU's allocation or, on a CPU, the process's resident size; loaded models count."""
-    cost = Cost()
+def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Callable[[], Cost]]:
+    """Yield a function that gives the cost so far.
+
+    Peak memory is the GPU's allocation or, on a CPU, the process's resident size. Loaded models count.
+    """
+    passes = 0
 
     def count(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        cost.passes += len(inputs[0])
+        nonlocal passes
+        passes += len(inputs[0])
+
+    def cost_so_far() -> Cost:
+        if device.type != "cuda":
+            return Cost(time.perf_counter() - start, passes, memory.peak_bytes())
+        torch.cuda.synchronize(device)
+        return Cost(time.perf_counter() - start, passes, torch.cuda.max_memory_allocated(device))
 
     if device.type == "cuda":
         torch.cuda.synchronize(device)
@@ -46,13 +56,7 @@ def measuring(surrogate: Classifier | None, device: torch.device) -> Iterator[Co
             if not isinstance(member.network, torch.jit.ScriptModule):  # it takes no hooks
                 hooks.enter_context(member.network.register_forward_pre_hook(count))
         start = time.perf_counter()
-        yield cost
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-        cost.peak_bytes = torch.cuda.max_memory_allocated(device)
-    else:
-        cost.peak_bytes = memory.peak_bytes()
-    cost.seconds = time.perf_counter() - start
+        yield cost_so_far
 
 
 def per_image(cost: Cost, clean: Tensor, adversarial: Tensor) -> dict[str, Tensor]:

@@ -11,12 +11,13 @@ import pandas as pd
 from blindside.datamodules import Selection, StageData
 from blindside.defenses import Defense
 from blindside.evaluation import checks, measures
-from blindside.evaluation.attackers import Attacker, Lineup
-from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, Key, Scores
+from blindside.evaluation.attackers import OWN_TARGETS, Attacker, Lineup
+from blindside.evaluation.image_files import ImageFiles
+from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, TARGET, Key, Scores
 from blindside.evaluation.settings import settings_of
 from blindside.models import Classifier, normalization
 from blindside.runs.gallery import Examples
-from blindside.runs.results import Row, make_table
+from blindside.runs.results import OWN_TARGET_NAME, Row, make_table
 
 # These say which weights, images and settings a row is of. A run must keep them from launch to launch.
 INPUT_COLUMNS = ("victim_hash", "victim_code", "surrogate_hash", "generator_hash", "split_fingerprint")
@@ -39,10 +40,11 @@ def plan_rows(
     budgets: Sequence[int],
     defenses: Mapping[str | None, Defense | None],
 ) -> Iterator[PlannedRow]:
-    """A row for each attacker, victim, budget in levels, defence and target, in that order."""
+    """A row for each attacker, victim, budget in levels, defence, target and step, in that order."""
     defense_settings = {name: settings_of(one, "defense") for name, one in defenses.items() if one}
     for number, attacker in enumerate(lineup.attackers):
-        for victim, eps, defense, target in product(attacker.victims, budgets, defenses, attacker.targets):
+        settings = product(attacker.victims, budgets, defenses, attacker.targets, attacker.steps)
+        for victim, eps, defense, target, step in settings:
             columns = _attack_columns(attacker) | Row(
                 victim=victim.spec,
                 victim_hash=victim.hash,
@@ -53,10 +55,15 @@ def plan_rows(
                 defense=defense,
                 defense_settings=defense_settings.get(defense),
                 eps=eps,
-                target=target,
-                target_name=None if target is None else lineup.classes[target],
+                step=step,
             )
-            key = Key(PREDICTION, number, eps, None if attacker.is_noise else target, victim.spec, defense)
+            if target == OWN_TARGETS:
+                columns |= Row(target=None, target_name=OWN_TARGET_NAME)
+            else:
+                columns |= Row(target=target, target_name=None if target is None else lineup.classes[target])
+            key = Key(
+                PREDICTION, number, eps, None if attacker.is_noise else target, victim.spec, defense, step
+            )
             yield PlannedRow(columns, attacker, victim, key)
 
 
@@ -101,13 +108,15 @@ def tabulate(
         if files is not None and pair not in overlaps:
             overlaps[pair] = checks.describe_overlaps(files, row.attacker.fitted_images, row.victim)
         measured = {name: scores[crafting._replace(quantity=name)].values for name in measures.MEASURES}
-        predictions = Row(
+        outcome = measures.summarise(measured) | Row(
             clean_predictions=scores[Key(PREDICTION, victim=key.victim, defense=key.defense)].values,
             adversarial_predictions=scores[key].values,
         )
-        rows.append(
-            shared | row.columns | overlaps.get(pair, Row()) | measures.summarise(measured) | predictions
-        )
+        if row.columns["target_name"] == OWN_TARGET_NAME and row.columns["target"] is None:
+            outcome["image_targets"] = scores[Key(TARGET)].values
+        if isinstance(row.attacker.attack, ImageFiles):  # what they cost the other tool is unknown
+            del outcome["seconds"], outcome["surrogate_passes"], outcome["peak_memory_mb"]
+        rows.append(shared | row.columns | overlaps.get(pair, Row()) | outcome)
         if pairs := waiting_examples.pop(crafting._replace(quantity=EXAMPLE), None):
             among_scored = positions.searchsorted(pairs.positions)
             gallery[number] = Examples(among_scored, pairs.values[:, 0], pairs.values[:, 1])

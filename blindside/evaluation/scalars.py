@@ -10,9 +10,9 @@ from blindside.runs.results import NOISE, RATES
 def scalars(table: pd.DataFrame, attack_names: Sequence[str]) -> dict[str, float]:
     """Each row's rates, their means for each attack, and their means over all attacks.
 
-    A row's name is `test/ATTACK/VICTIM/RATE`, with its defence, its budget if there are several, and its
-    target before the rate. The means, `test/ATTACK/RATE` and `test/RATE`, are over the undefended rows.
-    They leave out white-box rows unless there are no others, and the last leaves out the noise control.
+    A row's name is `test/ATTACK/VICTIM/RATE`, with its defence, its budget if there are several, its target
+    and its step before the rate. The means, `test/ATTACK/RATE` and `test/RATE`, are over the undefended rows
+    at the last step. They leave out white-box rows unless there are no others, and the last leaves out noise.
     """
     table = table.assign(name=list(attack_names))
     attacks = table[table["attack"] != NOISE]
@@ -23,12 +23,13 @@ def scalars(table: pd.DataFrame, attack_names: Sequence[str]) -> dict[str, float
     for _, row in table.iterrows():
         parts = ["test", row["name"], row["victim"], row["defense"]]
         parts += [f"eps-{row['eps']}" if has_budgets else None, row["target_name"]]
+        parts += [f"step-{row['step']}" if pd.notna(row["step"]) else None]
         named |= _rates("/".join(part for part in parts if pd.notna(part)), row[list(RATES)])
     return named
 
 
 def _means(prefix: str, rows: pd.DataFrame) -> dict[str, float]:
-    undefended = rows[rows["defense"].isna()]
+    undefended = rows[rows["defense"].isna() & (rows["step"] == rows["step"].max()).fillna(True)]
     black_box = undefended[~undefended["white_box"]]
     return _rates(prefix, (undefended if black_box.empty else black_box)[list(RATES)].mean())
 

@@ -8,14 +8,14 @@ from blindside.core.budget import levels
 from blindside.evaluation.ledger import Entry, Ledger
 from blindside.evaluation.measures import MEASURES
 
-PREDICTION, EXAMPLE, LABEL, PIXELS = "prediction", "example", "label", "pixels"
+PREDICTION, EXAMPLE, LABEL, TARGET, PIXELS = "prediction", "example", "label", "target", "pixels"
 
 
 class Key(NamedTuple):
     """One quantity in a test's ledger. The clean images' have no attacker.
 
     Attributes:
-        quantity: A prediction, an example, one of the `MEASURES`, a true label or a digest of the pixels.
+        quantity: A prediction, an example, one of the `MEASURES`, a label, a target or a digest of pixels.
         attacker: The attacker's position in the lineup.
         eps: The budget, in levels.
     """
@@ -26,6 +26,7 @@ class Key(NamedTuple):
     target: int | None = None
     victim: str | None = None
     defense: str | None = None
+    step: int | None = None
 
 
 Scores = dict[Key, Entry]

@@ -13,8 +13,10 @@ from blindside.grids.names import AxisNames, unknown
 from blindside.grids.reading import Scale, locate
 from blindside.grids.schema import AttackDefinition, Grid, ModelDefinition, Variant
 from blindside.runs.job import Command, Job
+from blindside.runs.results import OWN_TARGET_NAME
 
 Target = int | str
+NAMED_SETS = (["standard"], [OWN_TARGET_NAME])  # targets that stand for a choice of classes
 
 
 class NotRunError(Exception):
@@ -101,7 +103,7 @@ class Plan:
         attack, targets = self.names.attack(point.attack), self._targets(point)
         _require_available(point.attack, attack.missing, attack.generator, attack.source)
         if attack.per_target or attack.start_from:
-            if targets in ([], ["standard"]):
+            if not targets or targets in NAMED_SETS:
                 raise InputError(f"{point.attack} trains once for each target: list the grid's targets")
             return [PlannedTest(self._test(point, attack, [target]), [target]) for target in targets]
         return [PlannedTest(self._test(point, attack, targets), targets)]
@@ -153,7 +155,7 @@ class Plan:
             if (labels := self.names.model(name).labels) and not targets:
                 own["model.labels"] = labels
         if targets:
-            own["model.targets"] = "standard" if targets == ["standard"] else targets
+            own["model.targets"] = targets[0] if targets in NAMED_SETS else targets
         return own
 
     def _surrogate(self, name: str, point: Point) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from blindside.core.files import replacing
 from blindside.errors import InputError
-from blindside.grids.planner import Plan, PlannedTest, Point
+from blindside.grids.planner import NAMED_SETS, Plan, PlannedTest, Point
 from blindside.grids.quoted import read_quoted
 from blindside.grids.schema import Axis
 from blindside.runs.job import Job
@@ -83,7 +83,7 @@ class GridTable:
             "victims": list(plan.victims),
             "defenses": list(plan.defenses),
             "budgets": grid.budgets,
-            "targets": [str(target) for target in grid.targets if target != "standard"],
+            "targets": [str(target) for target in grid.targets if [target] not in NAMED_SETS],
         }
 
     def _check(self, varied: list[Axis]) -> None:

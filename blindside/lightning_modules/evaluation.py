@@ -1,39 +1,37 @@
 """The one module behind `test`. It crafts each batch once, and scores it on every victim and defence."""
 
-from itertools import product
 from typing import Any
 
 import pandas as pd
 import torch
 from lightning import LightningModule
-from torch import Tensor, nn
+from torch import nn
 
 from blindside.attacks import Attack
 from blindside.attacks.labels import Labels
 from blindside.core.budget import DEFAULT_EPS, levels, parse_eps
-from blindside.core.precision import float32
 from blindside.core.seeds import settle_seed
 from blindside.core.settings import as_list
-from blindside.datamodules import Batch, StageData
+from blindside.datamodules import StageData
 from blindside.datamodules.stage_data import stage_data
 from blindside.defenses import Defense
 from blindside.errors import InputError
-from blindside.evaluation import checks, measures, rows, scores
-from blindside.evaluation.attackers import Attacker, Lineup, load_surrogate
-from blindside.evaluation.ledger import Ledger
+from blindside.evaluation import checks, rows, scores
+from blindside.evaluation.attackers import Lineup, load_surrogate
+from blindside.evaluation.image_files import ImageFiles
 from blindside.evaluation.scalars import scalars
-from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, Key
+from blindside.evaluation.scorer import SavedImages, Scorer
+from blindside.evaluation.scores import PREDICTION, Key
 from blindside.evaluation.settings import victim_settings
 from blindside.evaluation.setups import AttackSetup, gather_setups
 from blindside.evaluation.victims import load_victims
-from blindside.models import Classifier, ModelSource
+from blindside.models import ModelSource
 from blindside.models.generators.targets import TargetChoice
 from blindside.models.image_size import natural_size
 from blindside.models.normalization import Normalization
+from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Examples
 from blindside.runs.results import COLUMNS, Row
-
-SHOWN_TARGETS = 3
 
 
 class Evaluation(LightningModule):
@@ -63,6 +61,8 @@ class Evaluation(LightningModule):
         method: str | None = None,
         attacks: list[str | Attack | AttackSetup] | str | None = None,
         seed: int | None = None,
+        score_at: list[int] | int | None = None,
+        save_images: SavedImages | None = None,
     ) -> None:
         """Say what to score.
 
@@ -72,8 +72,8 @@ class Evaluation(LightningModule):
             generator: The weight file of a trained generator, to score as an attack.
             surrogate: The model SPEC that attacks craft on, or a list for an ensemble.
             eps: The budget, such as 16/255, or a list of them.
-            targets: Classes to aim at in turn, by name or index, or `standard`. By default an attack is
-                untargeted, and a targeted generator takes all of its own.
+            targets: Classes to aim at in turn, by name or index; `standard`; or `per-image`. By default an
+                attack is untargeted, and a targeted generator takes all of its own.
             labels: What an untargeted attack on a surrogate pushes away from.
             defenses: Input defences, by class path. Undefended rows are always there too.
             normalization: Each victim's own mean and std, or ImageNet's for all, as CGNC published.
@@ -82,6 +82,9 @@ class Evaluation(LightningModule):
             method: The attack's name in reports. Runs that share it and differ in seed are repeats.
             attacks: Several attacks: packaged names such as `mim`, YAML files or generators' weight files.
             seed: Decides the attacks' random draws; by default `seed_everything` does.
+            score_at: The steps at which an iterative attack is scored, along one run that ends at the last.
+            save_images: Write every adversarial image, or those that fooled a victim, as PNGs. They go under
+                `images` in the Trainer's `default_root_dir`, which the command line sets to the run's folder.
         """
         super().__init__()
         self.budgets = list(dict.fromkeys(map(parse_eps, as_list(eps))))
@@ -94,7 +97,10 @@ class Evaluation(LightningModule):
         self.setups = gather_setups(attack, attacks, generator, targets, labels, method)
         self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
-        self.seed = settle_seed(seed)
+        self.seed, self.save_images = settle_seed(seed), save_images
+        self.score_at = [] if score_at is None else as_list(score_at)
+        if min(self.score_at, default=1) < 1 or save_images not in (None, "all", "fooled"):
+            raise InputError("`model.score_at` counts steps from 1, and `model.save_images` is all or fooled")
         # In a list or a tuple, the caller's modules are no submodules, so the Trainer never touches them.
         self._victim_sources = as_list(victims)
         self._surrogate_source = (surrogate,)
@@ -117,7 +123,7 @@ class Evaluation(LightningModule):
     @property
     def scored_images(self) -> int:
         """How many images this process has scored so far."""
-        return self.ledger.count(Key(PREDICTION, victim=self.victims[0].spec))
+        return self.scorer.ledger.count(Key(PREDICTION, victim=self.victims[0].spec))
 
     @property
     def examples(self) -> Examples | None:
@@ -127,6 +133,9 @@ class Evaluation(LightningModule):
     @property
     def image_size(self) -> int:
         """The size for a datamodule that was given none."""
+        for setup in self.setups:
+            if isinstance(setup.attack, ImageFiles):
+                return setup.attack.image_size
         generators = [one.attack for one in self.setups if not isinstance(one.attack, Attack)]
         surrogates = [*self._surrogate_source, *(one.surrogate for one in self.setups)]
         return natural_size(generators, *surrogates, self._victim_sources)
@@ -140,20 +149,20 @@ class Evaluation(LightningModule):
     @torch.inference_mode(False)
     def get_ready(self, data: StageData) -> None:
         """Load and check every model, and plan the rows, before anything is crafted."""
-        self.data, self.ledger = data, Ledger()
+        self.data = data
         (source,) = self._surrogate_source
         surrogate = None if source is None else load_surrogate(source, data)
         self.victims = load_victims(self._victim_sources, self.normalization, data)
         settings = {victim.spec: victim_settings(victim) for victim in self.victims}
-        lineup = Lineup(self.setups, surrogate, self.victims, data)
-        self.attackers = lineup.attackers
+        lineup = Lineup(self.setups, surrogate, self.victims, data, self.score_at)
+        self.scorer = Scorer(lineup, self.budgets, self.defenses, self.seed, self.save_images)
         if lineup.classes:
             for victim in self.victims:
                 victim.align(lineup.classes, data.image_size)
         if data.selection is not None and not self.allow_overlap:
-            checks.require_unseen(self.attackers, data.selection)
+            checks.require_unseen(lineup.attackers, data.selection)
         self.planned = list(rows.plan_rows(lineup, settings, list(map(levels, self.budgets)), self.defenses))
-        surrogates = [attacker.surrogate for attacker in self.attackers if attacker.surrogate]
+        surrogates = [attacker.surrogate for attacker in lineup.attackers if attacker.surrogate]
         self.models = nn.ModuleList([*self.victims, *surrogates])  # so that Lightning moves them
         if self._earlier_launch is not None:
             progress, self._earlier_launch = self._earlier_launch, None
@@ -161,7 +170,7 @@ class Evaluation(LightningModule):
                 raise InputError(
                     "the weights or images changed since this run began: start a new run, in another folder"
                 )
-            self.ledger = scores.unpack(progress)
+            self.scorer.ledger = scores.unpack(progress)
 
     @property
     def inputs(self) -> list[dict[str, object]]:
@@ -171,7 +180,7 @@ class Evaluation(LightningModule):
 
     def progress(self) -> dict[str, Any]:
         """All that has been scored so far, for `resume`. Every rank must call it."""
-        return {"rows": self.inputs, "scores": scores.pack(self.ledger)}
+        return {"rows": self.inputs, "scores": scores.pack(self.scorer.ledger)}
 
     def resume(self, progress: dict[str, Any]) -> int:
         """Start the next test from these scores, and return how many of the first images they cover."""
@@ -183,48 +192,21 @@ class Evaluation(LightningModule):
             raise InputError(
                 "on several devices a DataLoader needs a DistributedSampler, so that each image counts once"
             )
+        saved, files = RunDir(self.trainer.default_root_dir).images.resolve(), self.data.selection
+        if self.save_images and files is not None and saved.is_relative_to(files.folder.resolve()):
+            raise InputError(f"the saved images would join the dataset, in {saved}: run in another folder")
         if self.trainer.is_global_zero:
             print(f"\nScoring {self.data}", flush=True)
-        if not self.ledger.is_empty():
+        if not self.scorer.ledger.is_empty():
             return
         checks.warn_of_shrinking(self.victims, self.data.image_size)
         if self.data.labelled and self.min_clean_accuracy != 0:
             checks.require_accuracy(self.victims, self.data, self.min_clean_accuracy)
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
-        batch = self.data.read(batch, batch_idx)
-        if self.data.selection is None:
-            self.ledger.add(Key(LABEL), batch.indices, batch.labels)
-            self.ledger.add(Key(PIXELS), batch.indices, measures.digests(batch.images))
-        self._classify(Key(PREDICTION), batch.images, batch.indices, self.victims)
-        for number, attacker in enumerate(self.attackers):
-            for eps, target in product(self.budgets, [None] if attacker.is_noise else attacker.targets):
-                self._attack(Key(PREDICTION, number, levels(eps), target), attacker, eps, batch)
-
-    def _attack(self, key: Key, attacker: Attacker, eps: float, batch: Batch) -> None:
-        with measures.measuring(attacker.surrogate, self.device) as cost:
-            adversarial = attacker.attack(batch.images, attacker.task(batch, eps, key.target, self.seed))
-        self._classify(key, adversarial, batch.indices, attacker.victims)
-        for name, values in measures.per_image(cost, batch.images, adversarial).items():
-            self.ledger.add(key._replace(quantity=name), batch.indices, values)
-        shown_targets = [target for target in attacker.targets if target is not None][:SHOWN_TARGETS]
-        if eps == self.budgets[0] and key.target in (None, *shown_targets):
-            self.ledger.add_examples(key._replace(quantity=EXAMPLE), batch, adversarial, self.data.shown)
-
-    @torch.no_grad()
-    def _classify(self, key: Key, images: Tensor, positions: Tensor, victims: list[Classifier]) -> None:
-        with float32(self.device.type):
-            for name, defense in self.defenses.items():
-                defended = defense(images.clone()) if defense else images
-                for victim in victims:
-                    logits = victim(defended)
-                    if logits.isnan().any():
-                        raise InputError(f"{victim.spec} returned NaN")
-                    answers = logits.argmax(1).int()
-                    self.ledger.add(key._replace(victim=victim.spec, defense=name), positions, answers)
+        self.scorer.score(self.data.read(batch, batch_idx), RunDir(self.trainer.default_root_dir).images)
 
     def on_test_epoch_end(self) -> None:
         shared = Row(seed=self.seed, precision=str(self.trainer.precision))
-        self.table, self.gallery = rows.tabulate(self.planned, self.ledger.gather(), self.data, shared)
-        self.ledger = Ledger()
+        self.table, self.gallery = rows.tabulate(self.planned, self.scorer.ledger.gather(), self.data, shared)
         self.log_dict(scalars(self.table, self.attack_names), sync_dist=True)

@@ -8,13 +8,14 @@ from rich.console import Console
 from rich.table import Table
 
 from blindside.reporting.content import decimal
-from blindside.runs.results import NOISE, RATES
+from blindside.runs.results import NOISE, OWN_TARGET_NAME, RATES
 
 
 def print_results(results: pd.DataFrame, attack_names: Sequence[str]) -> None:
     """One line per victim and attack. A targeted attack's line is the mean over its targets."""
     results = results.assign(name=list(attack_names), defense=results["defense"].fillna("none"))
-    settings = [name for name in ("defense", "eps") if results[name].nunique() > 1]
+    results["step"] = results["step"].astype("string").fillna("")
+    settings = [name for name in ("defense", "eps", "step") if results[name].nunique() > 1]
     rates = [rate for rate in RATES if results[rate].notna().any()]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in ("victim", "attack", *settings):
@@ -41,7 +42,9 @@ def _notes(results: pd.DataFrame) -> Iterator[str]:
         seen = "all" if row.protocol == "same-images" else row.seen_by_attacker
         yield f"Protocol {row.protocol}: {row.name} was fitted to {seen} of these images."
     targets = results["target_name"].dropna().unique()
-    if len(targets) == 1:
+    if list(targets) == [OWN_TARGET_NAME]:
+        yield "Each image has a target of its own."
+    elif len(targets) == 1:
         yield f"Target: {targets[0]}."
     elif len(targets) > 1:
         yield f"Means over {len(targets)} targets."

@@ -11,7 +11,7 @@ import pandas as pd
 from blindside.core.spec import ModelSpec
 from blindside.reporting import older_rows
 from blindside.reporting.naming import short_name, tell_apart
-from blindside.runs.results import NOISE, parse_settings
+from blindside.runs.results import NOISE, OWN_TARGET_NAME, parse_settings
 
 Description = tuple[str, dict[str, str]]  # a name, and the traits that may tell it from its namesakes
 
@@ -19,7 +19,10 @@ FRAMED_SPLIT = ["split_fingerprint", "images", "image_size", "framing"]
 
 
 def name_rows(rows: pd.DataFrame, labels: Mapping[str, str]) -> None:
-    """Add `image_set`, `victim_name`, `defense_name` and `attack_name`. `labels` are names for SPECs."""
+    """Add `image_set`, `victim_name`, `defense_name` and `attack_name`. `labels` are names for SPECs.
+
+    It also adds `curve`, the name that the steps of one attack share.
+    """
     rows["model"] = rows.apply(_victim_model, axis=1)
     splits = rows.groupby(FRAMED_SPLIT, dropna=False)
     rows["pixels"] = pd.concat(older_rows.settle_images(alike) for _, alike in splits)
@@ -30,12 +33,14 @@ def name_rows(rows: pd.DataFrame, labels: Mapping[str, str]) -> None:
         defenses = ["defense", scored["defense_settings"].map(_unordered)]
         rows.loc[scored.index, "victim_name"] = _names(scored, victims, partial(_describe_victim, labels))
         rows.loc[scored.index, "defense_name"] = _names(scored, defenses, _describe_defense)
-        rows.loc[scored.index, "attack_name"] = _attack_names(scored, labels)
+        rows.loc[scored.index, "curve"] = _attack_names(scored, labels)
+    rows["attack_name"] = rows["curve"] + (" at step " + rows["step"].astype("string")).fillna("")
 
 
 def attack_settings(row: pd.Series) -> dict[str, str]:
     """The attack's own settings, and those of its run that change its strength."""
     of_run = {"labels": row.labels, "protocol": row.protocol, "precision": row.precision}
+    of_run["targets"] = OWN_TARGET_NAME if row.image_targets is not None else ""
     settings = parse_settings(row.attack_settings) | of_run
     return {name: value for name, value in sorted(settings.items()) if value}
 

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from blindside.core.classes import numbered_apart
 from blindside.core.spec import ModelSpec
 from blindside.runs.folder import RunDir
+from blindside.runs.results import OWN_TARGET_NAME
 
 
 def short_name(spec: str, labels: Mapping[str, str]) -> str:
@@ -36,6 +37,10 @@ def tell_apart(things: Sequence[tuple[str, Mapping[str, str]]]) -> list[str]:
             for name, value in zip(names, values, strict=True)
         ]
     return numbered_apart([f"{name} ({', '.join(more)})" if more else name for name, *more in names])
+
+
+def count_targets(names: Collection[str]) -> str:
+    return "a target for each image" if set(names) == {OWN_TARGET_NAME} else count(len(names), "target")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -94,8 +94,11 @@ def _weights(trials: Sequence[Trial]) -> NDArray[np.float64]:
 
 def _per_image(rows: pd.DataFrame, rate: str) -> Iterator[Scores]:
     """For each row, what each image adds to a rate: 0, 100 or, for the drop, −100."""
-    columns = rows["clean_predictions"], rows["adversarial_predictions"], rows["true_labels"], rows["target"]
-    for clean, adversarial, labels, target in zip(*columns, strict=True):
+    columns = rows["clean_predictions"], rows["adversarial_predictions"], rows["true_labels"]
+    targets = (
+        one if own is None else own for one, own in zip(rows["target"], rows["image_targets"], strict=True)
+    )
+    for clean, adversarial, labels, target in zip(*columns, targets, strict=True):
         match rate:
             case "clean_accuracy":
                 yield 100.0 * (clean == labels)

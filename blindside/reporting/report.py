@@ -23,6 +23,7 @@ from blindside.reporting.sections import (
     features,
     gallery,
     pairs,
+    passes,
     provenance,
     verdict,
 )
@@ -68,6 +69,7 @@ def _chapter(study: Study, results: pd.DataFrame) -> Chapter:
         attacks.defenses(results),
         attacks.targets(study, results),
         classes.section(study, results),
+        passes.section(results),
         cost.section(study, results),
         gallery.section(study, results),
     ]

@@ -108,7 +108,7 @@ def _read(runs: Iterable[RunInfo], labels: Mapping[str, str]) -> pd.DataFrame:
     tables = {run: read_results(run.files.path, per_image=True) for run in finished}
     rows = pd.concat(tables, names=["run", "line"]).reset_index()
     rows["aim"] = rows["target_name"].fillna(rows["target"].astype("string")).fillna("")
-    rows["goal"] = np.where(rows["target"].isna(), "untargeted", "targeted")
+    rows["goal"] = np.where(rows["aim"] == "", "untargeted", "targeted")
     rows["clean_answers"] = [hash(one.tobytes()) for one in rows["clean_predictions"]]
     rows["attacked_answers"] = [hash(one.tobytes()) for one in rows["adversarial_predictions"]]
     rows = rows.fillna({name: "" for name, dtype in DTYPES.items() if dtype == "string"})
@@ -122,7 +122,7 @@ def _read(runs: Iterable[RunInfo], labels: Mapping[str, str]) -> pd.DataFrame:
 def _results(copies: pd.DataFrame) -> pd.DataFrame:
     """In order: noise, black-box attacks from weak to strong, their worst case, and white-box attacks."""
     results = pd.DataFrame([_pool(own) for _, own in copies.groupby(level=0)], dtype=object)
-    results = results.astype({"white_box": bool, "is_transfer": bool, "success": float})
+    results = results.astype({"white_box": bool, "is_transfer": bool, "success": float, "passes": float})
     results["victim"] = pd.Categorical(results["victim"], copies["victim_name"].unique())
     for _, own in results.groupby(["attack", "goal"]):
         main = own if undefended(own).empty else headline(own)
@@ -149,6 +149,9 @@ def _pool(copies: pd.DataFrame) -> dict[str, object]:
         "goal": first.goal,
         "targets": [aim for aim in rows["aim"].unique() if aim],
         "milliseconds": 1000 * rows["seconds"].dropna().mean() / first.images,  # to craft one image
+        "passes": rows["surrogate_passes"].dropna().mean(),
+        "step": first.step,
+        "curve": first.curve,  # the name that its steps share
         "kind": first.attack,  # whatever the attack is named
         "white_box": white_box,
         "is_transfer": not white_box and first.attack not in (NOISE, WORST_CASE),  # one black-box attack

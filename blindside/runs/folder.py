@@ -24,6 +24,7 @@ class RunDir:
         predictions: Each image's predictions, for each row of `results`.
         gallery: A few clean and adversarial images, for the report.
         examples: A picture of some of those.
+        images: The folder of the adversarial images that a test was asked to save.
         features: Embeddings from before and after margin fine-tuning, for the report.
         journal: What an audit was asked, what it planned and how far it got.
     """
@@ -38,6 +39,7 @@ class RunDir:
         self.predictions = self.path / "predictions.csv"
         self.gallery = self.path / "gallery.npz"
         self.examples = self.path / "examples.png"
+        self.images = self.path / "images"
         self.features = self.path / "features.npz"
         self.journal = self.path / "audit.json"
 
@@ -67,7 +69,8 @@ class RunDir:
         except Timeout:
             raise InputError(f"another launch is running in {self}: wait for it, or stop it") from None
         try:
-            remove_leftovers(self.path)
+            for folder in (self.path, *self.images.glob("**/")):
+                remove_leftovers(folder)
             yield
         finally:
             with suppress(OSError):

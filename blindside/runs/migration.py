@@ -13,7 +13,7 @@ from blindside.errors import InputError, first_line
 from blindside.runs.folder import RunDir
 from blindside.runs.results import NOISE, WORST_CASE, Row
 
-ADDED_COLUMNS = ["images_hash", "attack_settings", "victim_settings", "defense_settings"]
+ADDED_COLUMNS = ["images_hash", "attack_settings", "victim_settings", "defense_settings", "step"]
 
 
 def add_identity(rows: Sequence[Row], run: RunDir) -> None:

@@ -26,6 +26,7 @@ from blindside.runs.results import (
     as_table,
     count_outcomes,
     parse_settings,
+    targets_of,
     write_results,
 )
 
@@ -43,7 +44,8 @@ def read_results(folder: str | os.PathLike[str], *, per_image: bool = False) -> 
 
     Args:
         folder: The run's folder, or the `results.csv` in it.
-        per_image: Add the columns `image_names`, `class_names`, `true_labels`, `clean_predictions` and
+        per_image: Add the columns `image_names`, `class_names`, `true_labels`, `image_targets`,
+            `clean_predictions` and
             `adversarial_predictions`. Each cell is a read-only sequence, which rows may share.
 
     Returns:
@@ -85,7 +87,7 @@ def join_results(folders: Iterable[str | os.PathLike[str]], out: str | os.PathLi
     measurements = table[
         [
             *("images_hash", "attack", "attack_settings", "method", "generator_hash", "surrogate_hash"),
-            *("victim", "victim_hash", "defense", "eps", "target", "seed", "white_box"),
+            *("victim", "victim_hash", "defense", "eps", "target_name", "step", "seed", "white_box"),
         ]
     ].assign(answers=table["adversarial_predictions"].map(np.ndarray.tobytes))
     write_results(RunDir(out), table[~measurements.duplicated()])
@@ -143,7 +145,7 @@ def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
         f"{run.results} and {run.predictions.name} do not match, so one is cut short or from another run: "
         "repeat the command that made this run"
     )
-    blocks = _blocks(run.predictions, [row["images"] for row in rows])
+    blocks = _blocks(run.predictions, [row["images"] for row in rows], any(map(_has_own_targets, rows)))
     shared = _SharedValues()
     for number, row in enumerate(rows):
         block = next(blocks)
@@ -151,7 +153,9 @@ def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
             raise mismatch
         labels = None if block["label"].null_count == len(block) else _integers(block["label"])
         clean, adversarial = _integers(block["clean_prediction"]), _integers(block["adversarial_prediction"])
-        counts = count_outcomes(clean, adversarial, labels, row["target"])
+        if _has_own_targets(row):
+            row["image_targets"] = shared.array(_integers(block["target"]))
+        counts = count_outcomes(clean, adversarial, labels, targets_of(row))
         if any(row.get(name) != counts.get(name) for name in _COUNTS):
             raise mismatch
         if keep:
@@ -163,9 +167,15 @@ def _check_predictions(rows: Sequence[Row], run: RunDir, keep: bool) -> None:
         raise mismatch
 
 
-def _blocks(path: Path, sizes: Iterable[int]) -> Iterator[pa.Table]:
+def _has_own_targets(row: Row) -> bool:
+    return row["target"] is None and row["target_name"] is not None
+
+
+def _blocks(path: Path, sizes: Iterable[int], with_targets: bool) -> Iterator[pa.Table]:
     """So many lines of `predictions.csv` at a time, and then any left over. It may hold gigabytes."""
     types = dict.fromkeys(PREDICTION_COLUMNS, pa.int32()) | dict.fromkeys(_TEXT_COLUMNS, pa.string())
+    if with_targets:
+        types["target"] = pa.int32()
     converting = pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types)
     with pyarrow.csv.open_csv(pa.OSFile(os.fsencode(path)), None, _PARSING, converting) as reader:
         lines = reader.schema.empty_table()

@@ -20,6 +20,7 @@ Predictions = NDArray[np.integer[Any]]
 
 NOISE = "noise"  # the `attack` of the control
 WORST_CASE = "worst-case"  # an audit's `attack` that takes each image's worst outcome
+OWN_TARGET_NAME = "per-image"  # the `target_name` of a row in which each image has a target of its own
 RATES = ("clean_accuracy", "adversarial_accuracy", "accuracy_drop", "fooling_rate", "targeted_success")
 
 
@@ -74,6 +75,7 @@ class Columns(TypedDict, total=False):
     attack_settings: str  # this and the next two are JSON objects of dotted names and text values
     victim_settings: str
     defense_settings: str | None
+    step: int | None
 
 
 class PerImage(TypedDict, total=False):
@@ -82,6 +84,7 @@ class PerImage(TypedDict, total=False):
     image_names: Sequence[str]
     class_names: Sequence[str]
     true_labels: Predictions | None
+    image_targets: Predictions | None
     clean_predictions: Predictions
     adversarial_predictions: Predictions
 
@@ -102,7 +105,10 @@ PREDICTION_COLUMNS = ("row", "image", "label", "class", "clean_prediction", "adv
 
 
 def count_outcomes(
-    clean: Predictions, adversarial: Predictions, labels: Predictions | None = None, target: int | None = None
+    clean: Predictions,
+    adversarial: Predictions,
+    labels: Predictions | None = None,
+    target: Predictions | int | None = None,
 ) -> Row:
     """The counts and rates of one row. Every rate is a percentage of all the images."""
     images = len(clean)
@@ -123,12 +129,18 @@ def count_outcomes(
     return row
 
 
+def targets_of(row: Row) -> Predictions | int | None:
+    """What a row aims at: each image's own target, one class, or nothing."""
+    own = row.get("image_targets")
+    return row["target"] if own is None else own
+
+
 def make_table(rows: Iterable[Row]) -> pd.DataFrame:
     """The table of these rows. Each row's counts and rates are worked out here, from its predictions."""
     counted = [
         row
         | count_outcomes(
-            row["clean_predictions"], row["adversarial_predictions"], row["true_labels"], row["target"]
+            row["clean_predictions"], row["adversarial_predictions"], row["true_labels"], targets_of(row)
         )
         for row in rows
     ]
@@ -154,7 +166,9 @@ def parse_settings(text: str | None) -> dict[str, str]:
 def write_results(run: RunDir, table: pd.DataFrame) -> None:
     """Write `predictions.csv` and then `results.csv`, whose presence marks the run as finished."""
     rows = as_rows(table)
-    _write(run.predictions, PREDICTION_COLUMNS, _prediction_lines(rows))
+    has_targets = any(row["image_targets"] is not None for row in rows)
+    header = (*PREDICTION_COLUMNS, "target") if has_targets else PREDICTION_COLUMNS
+    _write(run.predictions, header, (line[: len(header)] for line in _prediction_lines(rows)))
     _write(run.results, COLUMNS, (row.values() for row in as_rows(table[COLUMNS])))
 
 
@@ -162,10 +176,11 @@ def _prediction_lines(rows: Sequence[Row]) -> Iterator[list[object]]:
     for number, row in enumerate(rows):
         names, classes, truth = row["image_names"], row["class_names"], row["true_labels"]
         labels = [None] * len(names) if truth is None else truth.tolist()
-        for name, label, clean, adversarial in zip(
-            names, labels, row["clean_predictions"], row["adversarial_predictions"], strict=True
+        targets = np.broadcast_to(np.asarray(targets_of(row)), len(names)).tolist()
+        for name, label, *answers in zip(
+            names, labels, row["clean_predictions"], row["adversarial_predictions"], targets, strict=True
         ):
-            yield [number, name, label, None if label is None else classes[label], clean, adversarial]
+            yield [number, name, label, None if label is None else classes[label], *answers]
 
 
 def _write(path: Path, header: Sequence[str], lines: Iterable[Iterable[object]]) -> None:

@@ -17,7 +17,7 @@ EPS = 16 / 255
 NAMES = [
     name.removeprefix("attacks/")
     for name in configs.names()
-    if name.startswith("attacks/") and name not in ("attacks/generator", "attacks/noise")
+    if name.startswith("attacks/") and name not in ("attacks/files", "attacks/generator", "attacks/noise")
 ]
 # Each attack with each kind of goal that it takes.
 CASES = [

@@ -26,8 +26,9 @@ def test_ssim_matches_its_definition():
 def test_cost_and_visibility_on_a_worked_example():
     model, clean = toys.tiny_classifier(), torch.zeros(2, 3, 4, 4)
     adversarial = clean + torch.tensor([1, 7]).view(2, 1, 1, 1) / 255
-    with measures.measuring(model, torch.device("cpu")) as cost:
+    with measures.measuring(model, torch.device("cpu")) as cost_so_far:
         model(clean.repeat(3, 1, 1, 1))
+        cost = cost_so_far()
     measured = measures.per_image(cost, clean, adversarial)
     summary = measures.summarise({name: measured[name].numpy() for name in measures.MEASURES})
 
@@ -41,8 +42,9 @@ def test_cost_and_visibility_on_a_worked_example():
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
 def test_an_attacks_peak_memory_is_its_own():
     reuse_freed_memory()
-    with measures.measuring(None, torch.device("cpu")) as large:
+    with measures.measuring(None, torch.device("cpu")) as cost_so_far:
         torch.ones(100 * 2**20)
-    with measures.measuring(None, torch.device("cpu")) as small:
-        pass
+        large = cost_so_far()
+    with measures.measuring(None, torch.device("cpu")) as cost_so_far:
+        small = cost_so_far()
     assert large.peak_bytes - small.peak_bytes == pytest.approx(400 * 2**20, rel=0.2)

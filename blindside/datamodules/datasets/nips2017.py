@@ -14,24 +14,31 @@ def read(root: Path) -> Catalog | None:
     dataset = DatasetFolder(root, r"(imagenet)?(nips|neurips)(2017|17)?(adversarial.*|dev.*)?|dataset")
     # The competition counts classes from 1, and TransferAttack's labels.csv from 0.
     if table := dataset.find("images.csv", "dev_dataset.csv"):
-        rows, first = read_columns(table, ["ImageId"], ["TrueLabel"]), 1
+        rows, first = read_columns(table, ["ImageId"], ["TrueLabel"], optional=[["TargetClass"]]), 1
     elif table := dataset.find("labels.csv"):
-        rows, first = read_columns(table, ["filename"], ["label"]), 0
+        rows, first = read_columns(table, ["filename"], ["label"], optional=[["targeted_label"]]), 0
     else:
         return None
     labels: dict[str, int] = {}
-    for place, (name, text) in rows:
-        number = whole_number(text)
-        if number is None or not first <= number < first + 1000:
-            raise InputError(
-                f"{place}: the label {text!r} is not a whole number from {first} to {first + 999}"
-            )
+    targets: dict[str, int] = {}
+    for place, (name, label, target) in rows:
         key = f"{name}.png" if first else name
         if key in labels:
             raise InputError(f"{place}: {name} is listed twice")
-        labels[key] = number - first
+        labels[key] = _class_index(label, first, place)
+        if target:
+            targets[key] = _class_index(target, first, place)
     samples = {"all": list(labels.items())}
-    return Catalog(dataset.need("images"), imagenet_classes(), samples, table.name, undivided=True)
+    return Catalog(
+        dataset.need("images"), imagenet_classes(), samples, table.name, undivided=True, targets=targets
+    )
+
+
+def _class_index(text: str, first: int, place: str) -> int:
+    number = whole_number(text)
+    if number is None or not first <= number < first + 1000:
+        raise InputError(f"{place}: the label {text!r} is not a whole number from {first} to {first + 999}")
+    return number - first
 
 
 SOURCE = Source(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from blindside.reporting.charts import COLOURS, GREY, RED, Chart, Series
 from blindside.reporting.content import WHITE_BOX, Entry, Figure, Label, Section, Table, Value, marked
-from blindside.reporting.naming import count, short_name
+from blindside.reporting.naming import count, count_targets, short_name
 from blindside.reporting.rates import MEANINGS, estimate, title
 from blindside.reporting.study import Study, by_goal, by_victim, headline, undefended
 from blindside.runs.results import NOISE, RATES, WORST_CASE
@@ -168,13 +168,13 @@ def _clean_row(columns: Columns, rate: str) -> list[list[Entry]]:
 
 def _label(study: Study, results: pd.DataFrame) -> Label:
     """One attack's name, with what it was crafted on and aimed at."""
-    first, aims = results.iloc[0], results["targets"].explode().nunique()
+    first, aims = results.iloc[0], results["targets"].explode().dropna().unique()
     surrogates = dict.fromkeys(
         short_name(one, study.grids.labels) for one in study.rows_of(results)["surrogate"]
     )
     source = " or ".join(surrogates) if len(surrogates) < 3 else count(len(surrogates), "surrogate")
     made = REMARKS.get(first.kind, "" if source in first.attack else f"on {source}")
-    return Label(first.attack, ", ".join(filter(None, [made, count(aims, "target") if aims else ""])))
+    return Label(first.attack, ", ".join(filter(None, [made, count_targets(aims) if len(aims) else ""])))
 
 
 def _bars(chart: Chart, columns: Columns, rate: str) -> Figure:

@@ -66,13 +66,16 @@ def _gallery(scored: pd.DataFrame, white_boxes: set[str]) -> Gallery | None:
             answers = [_prediction(row, position, white_boxes) for row in rows]
             examples.append(Example(first.image_names[position], label, pictures, answers))
     title = f"{first.attack_name} at {first.eps}/255"
-    return Gallery(f"{title}, aimed at {first.aim}" if first.aim else title, examples)
+    aim = first.aim if first.image_targets is None else "each image's own target"
+    return Gallery(f"{title}, aimed at {aim}" if aim else title, examples)
 
 
 def _prediction(row: pd.Series, position: int, white_boxes: set[str]) -> Prediction:
     names = {label: name for label, name in enumerate(row.class_names) if name}
     before, after = int(row.clean_predictions[position]), int(row.adversarial_predictions[position])
-    if row.aim:
+    if row.image_targets is not None:
+        fooled = before != after == row.image_targets[position]
+    elif row.aim:
         names[row.target] = row.aim
         fooled = before != after == row.target
     else:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from blindside.reporting.content import Entry, Label, Table, Value, decimal
 from blindside.reporting.intervals import meets
-from blindside.reporting.naming import count
+from blindside.reporting.naming import count, count_targets
 from blindside.reporting.rates import MEANINGS, TITLES, Estimate, estimate, title
 from blindside.reporting.sections.pairs import difference
 from blindside.reporting.study import Study, by_goal, by_victim, headline, strongest
@@ -162,7 +162,7 @@ def _aim(finding: Finding, usual_eps: int) -> str:
     words = "worst case" if result.kind == WORST_CASE else result.attack
     if result.eps != usual_eps:
         words += f" at {result.eps}/255"
-    words += f", {count(len(result.targets), 'target')}"
+    words += f", {count_targets(result.targets)}"
     return f"{words}; noise gets {decimal(noise.value)}%" if noise else words
 
 
@@ -191,7 +191,7 @@ def _table(study: Study, findings: list[Finding], rate: str) -> Table:
     for one in findings:
         result, setting = one.result, f"{one.result.eps}/255"
         if result.targets:
-            setting += f", {count(len(result.targets), 'target')}"
+            setting += f", {count_targets(result.targets)}"
         lines.append(
             {
                 "Victim": Label(result.victim, result.split if len(study.image_sets) > 1 else ""),

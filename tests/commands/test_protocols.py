@@ -1,0 +1,189 @@
+"""Targets of each image's own, scores along a run, and adversarial images written out and read in."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from torch.utils.data import DataLoader, TensorDataset
+
+import blindside
+from blindside.cli import main
+from blindside.datamodules import NIPS2017DataModule
+from blindside.datamodules.stage_data import describe_loader
+from blindside.evaluation.image_files import file_names
+from blindside.evaluation.own_targets import own_targets
+from tests import toys
+from tests.commands.test_resuming import STOPPABLE, stopped
+from tests.toys import read_csv, score
+
+TINT = "tests.toys.Tint"
+ON_TINT = {"model.surrogate": TINT}
+PER_IMAGE = ON_TINT | {"model.targets": "per-image"}
+
+
+def predictions(folder, row=0):
+    return [line for line in read_csv(folder / "predictions.csv") if line["row"] == str(row)]
+
+
+def column(lines, name):
+    return {line["image"]: line[name] for line in lines}
+
+
+def test_each_image_is_aimed_at_a_wrong_class_that_no_seed_or_limit_changes(images, tmp_path):
+    attack, noise = score("mim", images, tmp_path / "all", [TINT], PER_IMAGE)
+    lines = predictions(tmp_path / "all")
+    assert (attack["target"], attack["target_name"], attack["targeted_success"]) == ("", "per-image", "100.0")
+    assert (noise["target_name"], noise["targeted_success"]) == ("per-image", "0.0")
+    assert all(line["label"] != line["target"] == line["adversarial_prediction"] for line in lines)
+    assert len({(line["label"], line["target"]) for line in lines}) == 6
+
+    score("mim", images, tmp_path / "some", [TINT], PER_IMAGE | {"seed_everything": 3, "data.test_limit": 9})
+    assert column(predictions(tmp_path / "some"), "target").items() < column(lines, "target").items()
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("images.csv", "ImageId,TrueLabel,TargetClass\na,1,1000\n"),
+        ("labels.csv", "filename,label,targeted_label\na.png,0,999\n"),
+    ],
+)
+def test_the_competitions_own_targets_are_used(file, text, tmp_path):
+    (tmp_path / "images").mkdir()
+    Image.new("RGB", (8, 8)).save(tmp_path / "images" / "a.png")
+    (tmp_path / file).write_text(text)
+    loader = NIPS2017DataModule(tmp_path, image_size=8).test_dataloader
+    batch = next(iter(loader()))
+    assert (batch.labels.tolist(), own_targets(describe_loader(loader), batch, 1000).tolist()) == ([0], [999])
+
+
+@pytest.mark.parametrize("attack", ["dim", "cwa"])
+def test_a_score_along_a_run_is_that_of_a_run_which_ends_there(attack, images, victim, surrogate, tmp_path):
+    options = {"model.surrogate": [victim, surrogate], "model.targets": "per-image", "data.test_limit": 8}
+    rows = score(attack, images, tmp_path / "along", [TINT], options | {"model.score_at": [5, 2]})
+    assert [(row["attack"], row["step"]) for row in rows] == [(attack, "2"), (attack, "5"), ("noise", "")]
+    assert float(rows[0]["seconds"]) < float(rows[1]["seconds"])
+    for number, steps in enumerate((2, 5)):
+        alone = score(attack, images, tmp_path / str(steps), [TINT], options | {"model.attack.steps": steps})[
+            0
+        ]
+        same = ("l2", "ssim", "surrogate_passes", "hit_target")
+        assert [rows[number][name] for name in same] == [alone[name] for name in same]
+
+
+def test_a_stopped_run_keeps_its_steps_and_targets_and_the_report_plots_them(
+    images, victim, tmp_path, monkeypatch
+):
+    options = PER_IMAGE | STOPPABLE | {"model.score_at": [1, 10]}
+    score("mim attacks/dim", images, tmp_path / "whole", [victim], options)
+
+    def run():
+        return score("mim attacks/dim", images, tmp_path / "run", [victim], options)
+
+    stopped(monkeypatch, run, "TERM 0 1")
+    rows = run()
+    assert read_csv(tmp_path / "run/predictions.csv") == read_csv(tmp_path / "whole/predictions.csv")
+
+    main(["report", str(tmp_path / "run"), "--out", str(tmp_path / "report")])
+    (table,) = (tmp_path / "report" / "tables").glob("passes-*.csv")
+    plotted = {(row["Attack"], row["Passes"]): float(row["Targeted success (%)"]) for row in read_csv(table)}
+    assert plotted == {
+        (row["attack"], row["surrogate_passes"]): float(row["targeted_success"]) for row in rows[:4]
+    }
+    assert plotted["mim", "1.0"] < plotted["mim", "10.0"]
+    assert "a target for each image" in (tmp_path / "report" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("attack", "options", "words"),
+    [
+        ("mim", ON_TINT | {"model.score_at": [20]}, "has no step 20"),
+        ("mim", ON_TINT | {"model.score_at": [0]}, "from 1"),
+        ("noise", {"model.score_at": [1]}, "takes steps"),
+        ("files", {}, "--model.attack.folder"),
+    ],
+)
+def test_bad_input_gets_one_line(attack, options, words, images, tmp_path, refused):
+    with refused(words):
+        score(attack, images, tmp_path, [TINT], options)
+
+
+@pytest.fixture(scope="module")
+def saved(images, victim, tmp_path_factory):
+    """A run that saved all of its images."""
+    folder = tmp_path_factory.mktemp("saved")
+    score("dim", images, folder, [victim], ON_TINT | {"model.save_images": "all", "model.eps": "6/255"})
+    return folder
+
+
+def test_saved_images_score_as_they_did_in_the_run(saved, images, victim, tmp_path):
+    assert len(list((saved / "images" / "1-dim" / "eps-6" / "test").glob("*/*.png"))) == 24
+    assert len(list(saved.glob("images/**/*.png"))) == 24
+    options = {"model.attack.folder": saved / "images", "model.eps": "6/255", "data.image_size": None}
+    files, noise = score("files", images, tmp_path, [victim], options)
+    assert read_csv(tmp_path / "predictions.csv") == read_csv(saved / "predictions.csv")
+    assert (files["attack"], files["linf"], files["seconds"], noise["attack"]) == ("files", "6", "", "noise")
+
+
+def test_only_the_images_that_fooled_a_victim_are_kept(saved, images, victim, tmp_path):
+    score("dim", images, tmp_path, [victim], ON_TINT | {"model.save_images": "fooled", "model.eps": "6/255"})
+    folder = tmp_path / "images" / "1-dim" / "eps-6"
+    lost = {
+        line["image"] for line in predictions(tmp_path) if line["adversarial_prediction"] != line["label"]
+    }
+    assert {file.relative_to(folder).as_posix() for file in folder.rglob("*.png")} == lost
+    assert 0 < len(lost) < 24
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda file: file.unlink(), "no adversarial image for test/red/3"),
+        (lambda file: Image.open(file).resize((16, 16)).save(file), "3.png is 16 x 16 px"),
+        (
+            lambda file: Image.fromarray(np.asarray(Image.open(file)) + 1).save(file),
+            "3.png differs from its original by 7/255",
+        ),
+        (lambda file: shutil.copy(file, file.with_suffix(".bmp")), "has both"),
+    ],
+)
+def test_a_faulty_file_is_refused_by_name(damage, words, saved, images, tmp_path, refused):
+    folder = shutil.copytree(saved / "images", tmp_path / "theirs")
+    damage(folder / "1-dim/eps-6/test/red/3.png")
+    with refused(words):
+        score(
+            "files", images, tmp_path / "run", [TINT], {"model.attack.folder": folder, "model.eps": "6/255"}
+        )
+    assert not (tmp_path / "run" / "results.csv").exists()
+
+
+def test_images_are_never_saved_into_the_dataset(images, tmp_path, refused):
+    data = shutil.copytree(images / "test", tmp_path / "images")
+    with refused("would join the dataset"):
+        score("noise", data, tmp_path, [TINT], {"model.save_images": "all"})
+
+
+def test_files_that_changed_are_not_taken_for_finished(saved, images, tmp_path, refused):
+    options = {"model.attack.folder": shutil.copytree(saved / "images", tmp_path / "theirs")}
+    score("files", images, tmp_path / "run", [TINT], options)
+    shutil.copy(images / "test/red/3.png", tmp_path / "theirs/1-dim/eps-6/test/red/3.png")
+    with refused("has changed"):
+        score("files", images, tmp_path / "run", [TINT], options)
+
+
+def test_a_users_loader_gets_targets_steps_and_files_too(tmp_path):
+    images = toys.random_images(5) / 8 + 0.4
+    data = DataLoader(TensorDataset(images, toys.Tint()(images).argmax(1)), 2)
+    common = {"victims": toys.Tint(), "data": data, "targets": "per-image", "progress_bar": False}
+    made = blindside.evaluate(
+        "mim", surrogate=toys.Tint(), score_at=4, save_images="all", run_dir=tmp_path, **common
+    )
+    again = blindside.evaluate(blindside.load_attack("files", folder=tmp_path / "images"), **common)
+    assert made[["hit_target", "l2"]].equals(again[["hit_target", "l2"]])
+    assert (made["hit_target"][0], made["step"][0]) == (5, 4)
+
+
+def test_file_names_stay_distinct_and_inside_their_folder():
+    keys = ["a/x.jpg", "a/x.png", "b/x.JPG", "../up.png", "/abs/v1.2"]
+    assert file_names(keys) == ["a/x.jpg", "a/x.png", "b/x", "up", "abs/v1.2"]
