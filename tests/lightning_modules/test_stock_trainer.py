@@ -54,12 +54,16 @@ def unnamed(folder, **options):
 
 @pytest.fixture
 def stages(victim, clips, cgnc):
+    torch.manual_seed(0)
     return {
         "victim": lambda: VictimTraining("timm:test_resnet", pgd_steps=1),
         "margin": lambda: MarginFineTuning(clips["vit"], head="class-means"),
         "untargeted": lambda: GeneratorTraining(UNet(4, 1), victim, eps="8/255"),
         "targeted": lambda: GeneratorTraining(
-            CGNC(width=4, depth=1, embedding_dim=4, condition="one-hot"), victim, targets=["red", "blue"]
+            CGNC(width=4, depth=1, embedding_dim=4, condition="one-hot"),
+            victim,
+            eps="64/255",
+            targets=["red", "blue"],
         ),
         "masked": lambda: MaskedFineTuning(cgnc, target="green"),
         "ttp": lambda: TargetMatching(network=UNet(4, 1), surrogate=victim, targets="red"),
