@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -24,11 +25,13 @@ class Probe:
         loss: The loss, bound to `clean`.
         clean: N x 3 x H x W images in [0, 1].
         chunk: One pass takes as many whole copies as fit in this many images, and at least one.
+        eps: The budget, for a sampler whose noise is in proportion to it.
     """
 
     loss: Loss
     clean: Tensor
     chunk: int = 1
+    eps: float = 0.0
 
     @torch.enable_grad()
     def __call__(
@@ -41,11 +44,13 @@ class Probe:
         for start in range(0, copies, per_pass):
             numbers = range(start, min(start + per_pass, copies))
             with _no_autocast(point):
-                batch = torch.cat([copier(point, number) for number in numbers])
-            loss, at_batch = self._differentiate(batch)
-            with _no_autocast(point):
-                gradient += torch.autograd.grad(batch, point, at_batch)[0]
-            total += loss
+                made = (copier(point, number) for number in numbers)
+                batches = [torch.cat(list(alike)) for _, alike in groupby(made, Tensor.size)]
+            for batch in batches:  # one, unless some copies are enlarged
+                loss, at_batch = self._differentiate(batch)
+                with _no_autocast(point):
+                    gradient += torch.autograd.grad(batch, point, at_batch)[0]
+                total += loss
         return total / count, gradient / count
 
     def _differentiate(self, batch: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from blindside.attacks.base import Attack, Task
+from blindside.attacks.enlarged import at_any_size
 from blindside.attacks.gradients import Probe, Sampler
 from blindside.attacks.updates import Momentum, Smoothing, Update
 from blindside.core.pixels import project
@@ -60,7 +61,8 @@ class Iterative(Attack):
     @torch.no_grad()
     def perturb(self, images: Tensor, task: Task) -> Tensor:
         surrogate, goal = self.require_surrogate(task)
-        probe = Probe(self.objective.bind(surrogate, images, goal), images, self.chunk)
+        loss = at_any_size(surrogate, images, self.objective.bind(surrogate, images, goal))
+        probe = Probe(loss, images, self.chunk, task.eps)
         gradient_at = self.transform.bind(probe) if self.transform else lambda point: probe(point)[1]
         adversarial = random_start_point(images, task.eps) if self.random_start else images
         velocity = torch.zeros_like(images)

@@ -2,20 +2,26 @@
 
 from blindside.objectives.balanced import Balanced
 from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.bpa import SmoothBackward
 from blindside.objectives.features import FeatureDecay, FeatureSimilarity
-from blindside.objectives.logits import CrossEntropy, Logit
+from blindside.objectives.logits import CalibratedEntropy, CrossEntropy, Logit
+from blindside.objectives.mixup import FeatureMixup, TunedMixup
 from blindside.objectives.rescaled import Rescaled
 from blindside.objectives.softened import Softened
 
 __all__ = [
     "Balanced",
+    "CalibratedEntropy",
     "CrossEntropy",
     "FeatureDecay",
+    "FeatureMixup",
     "FeatureSimilarity",
     "Goal",
     "Logit",
     "Loss",
     "Objective",
     "Rescaled",
+    "SmoothBackward",
     "Softened",
+    "TunedMixup",
 ]

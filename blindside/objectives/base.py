@@ -53,3 +53,11 @@ class Objective(ABC):
         Returns:
             A function from kN x 3 x H x W adversarial images, k copies of the batch, to their kN losses.
         """
+
+
+def require_same_size(objective: Objective, adversarial: Tensor, clean: Tensor) -> None:
+    """For an objective that sets the adversarial images beside the clean ones, position by position."""
+    if adversarial.shape[2:] != clean.shape[2:]:
+        raise InputError(
+            f"{type(objective).__name__} cannot take enlarged copies: set the transform's `shrink` to true"
+        )

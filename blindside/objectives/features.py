@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.features import default_layer, features, find_layer, tapped
-from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.base import Goal, Loss, Objective, require_same_size
 from blindside.objectives.logits import CrossEntropy
 
 # One name for every member of the surrogate, a name for each, or None for the method's default.
@@ -59,6 +59,7 @@ class FeatureSimilarity(Objective):
             anchors = directions(clean)
 
         def loss(adversarial: Tensor) -> Tensor:
+            require_same_size(self, adversarial, clean)
             pairs = zip(directions(adversarial), anchors, strict=True)
             cosines = [(own.unflatten(0, (-1, len(clean))) * anchor).sum(2) for own, anchor in pairs]
             return torch.stack(cosines).mean(0).flatten()

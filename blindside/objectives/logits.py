@@ -20,15 +20,31 @@ class CrossEntropy(Objective):
 
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         def loss(adversarial: Tensor) -> Tensor:
+            if not self.margin:
+                return entropy_loss(model(adversarial), goal)
             labels = goal.labels_for(adversarial)
-            if self.margin:
-                each = [member.with_margin(member(adversarial), labels) for member in model.members]
-                entropy = cross_entropy(torch.stack(each).mean(0), labels)
-            else:
-                entropy = cross_entropy(model(adversarial), labels)
-            return entropy if goal.targeted else -entropy
+            each = [member.with_margin(member(adversarial), labels) for member in model.members]
+            return entropy_loss(torch.stack(each).mean(0), goal)
 
         return loss
+
+
+class CalibratedEntropy(Objective):
+    """S4ST's loss: cross-entropy on the logits over the gap between the two largest. It never saturates."""
+
+    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
+        def loss(adversarial: Tensor) -> Tensor:
+            logits = model(adversarial)
+            best = logits.detach().topk(2).values
+            gap = (best[:, :1] - best[:, 1:]).clamp_min(1e-3)  # in half precision they often tie
+            return entropy_loss(logits / gap, goal)
+
+        return loss
+
+
+def entropy_loss(logits: Tensor, goal: Goal) -> Tensor:
+    entropy = cross_entropy(logits, goal.labels_for(logits))
+    return entropy if goal.targeted else -entropy
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:

@@ -43,31 +43,36 @@ class Softened(Wrapper):
         plain = self.objective.bind(model, clean, goal)
 
         def loss(adversarial: Tensor) -> Tensor:
-            with _SoftReLUs(self.softness):
+            with SlopedReLUs(self._slope):
                 return plain(adversarial)
 
         return loss if self.softness else plain
 
+    def _slope(self, features: Tensor) -> Tensor:
+        power = features.float().square().mean(tuple(range(1, features.dim())), keepdim=True)
+        sharpness = (self.softness**2 * power + 1e-8).rsqrt().to(features.dtype)
+        return (features * sharpness).sigmoid_()
 
-class _SoftReLUs(TorchFunctionMode):
-    def __init__(self, softness: float) -> None:
-        self.softness = softness
+
+class SlopedReLUs(TorchFunctionMode):
+    """Within it, a ReLU is differentiated as if its slope were `slope` of its input, unless that is None."""
+
+    def __init__(self, slope: Callable[[Tensor], Tensor] | None) -> None:
+        self.slope = slope
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func in RELUS and args and args[0].requires_grad:
-            return _SoftReLU.apply(args[0], kwargs.get("inplace", RELUS[func]), self.softness)
+        if self.slope and func in RELUS and args and args[0].requires_grad:
+            return _SoftReLU.apply(args[0], kwargs.get("inplace", RELUS[func]), self.slope)
         return func(*args, **kwargs)
 
 
 class _SoftReLU(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, features: Tensor, inplace: bool, softness: float) -> Tensor:
-        power = features.float().square().mean(tuple(range(1, features.dim())), keepdim=True)
-        sharpness = (softness**2 * power + 1e-8).rsqrt().to(features.dtype)
-        ctx.save_for_backward((features * sharpness).sigmoid_())
+    def forward(ctx: Any, features: Tensor, inplace: bool, slope: Callable[[Tensor], Tensor]) -> Tensor:
+        ctx.save_for_backward(slope(features))
         if inplace:
             ctx.mark_dirty(features)
         return F.relu(features, inplace)

@@ -33,6 +33,7 @@ def mean_loss(attack, task, clean, images):
 
 def test_every_baseline_is_packaged():
     expected = "mim ti-mim si-mim dim ti-dim si-dim logit su sia bsr decowa l2t cwa ilpd mta ags pgd"
+    expected += " rdi cfm ftm s4st dem bpa mef ops"
     assert set(expected.split()) <= set(NAMES)
 
 
@@ -93,6 +94,11 @@ PASSES = {
     "cwa": 8,
     "ilpd": 4,
     "ags": 4,
+    "cfm": 3,
+    "ftm": 3,
+    "dem": 10,
+    "mef": 40,
+    "ops": 1802,
 }
 
 
@@ -134,6 +140,14 @@ def test_a_later_attack_config_replaces_an_earlier_one(images, tmp_path):
         ("ilpd", {"model.attack.objective.layer": "layer9"}, "its layers: layer1, relu1, layer2"),
         ("ilpd", {"model.attack.objective.layer": ["layer1", "layer2"]}, "2 layers are named for the 1"),
         ("ilpd", {"model.surrogate": "tests.toys.Tint"}, "no default layer"),
+        ("cfm", {"model.surrogate": "tests.toys.Tint"}, "needs Conv2d or Linear layers"),
+        ("cfm", {"model.attack.objective.share": 2}, "share must be in"),
+        ("ftm", {"model.attack.objective.length": -1}, "length must be"),
+        ("bpa", {"model.surrogate": "tests.toys.Tint"}, "BPA changes ReLU and MaxPool2d layers"),
+        ("bpa", {"model.attack.objective.layer": "layer9"}, "has no layer layer9"),
+        ("dem", {"model.attack.objective.ratios": [0.5]}, "ratio must be at least 1"),
+        ("mef", {"model.attack.transform.copies": 0}, "at least 1 copy"),
+        ("ops", {"model.attack.transform.chains": 0}, "chains must be at least 1"),
         ("mta", {"model.surrogate": "mta"}, "mta@FILE"),
         ("mta", {"model.surrogate": "mta@absent.pth"}, "not found: absent.pth"),
     ],

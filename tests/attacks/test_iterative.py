@@ -27,7 +27,7 @@ def test_mim_matches_torchattack(targeted):
     assert (preset("mim")(images, task) == theirs).float().mean() > 0.999
 
 
-@pytest.mark.parametrize("name", ["si-dim", "sia", "bsr", "decowa", "l2t"])
+@pytest.mark.parametrize("name", ["si-dim", "sia", "bsr", "decowa", "l2t", "mef", "ops"])
 def test_chunking_bounds_the_pass_and_keeps_the_gradient(name):
     model, images, sizes = staged(), toys.random_images(2, 16), []
     loss = CrossEntropy().bind(model, images, task_for(model, images).goal)
@@ -36,7 +36,7 @@ def test_chunking_bounds_the_pass_and_keeps_the_gradient(name):
     for chunk, largest in ((1, 2), (7, 6), (1000, None)):
         torch.manual_seed(0)
         sizes.clear()
-        gradients.append(preset(name).transform.bind(Probe(loss, images, chunk))(images))
+        gradients.append(preset(name).transform.bind(Probe(loss, images, chunk, EPS))(images))
         assert max(sizes) == largest or (largest is None and max(sizes) >= 10)
     for gradient in gradients[1:]:
         torch.testing.assert_close(gradient, gradients[0], rtol=1e-3, atol=1e-8)
@@ -124,6 +124,12 @@ def test_the_presets_have_the_published_schedules():
         "ags": (300, 1),
         "cwa": (10, 3.2),
         "pgd": (20, 2),
+        "rdi": (300, 2),
+        "cfm": (299, 2),
+        "ftm": (299, 2),
+        "s4st": (900, 2),
+        "dem": (10, 16),
+        "mef": (20, 1.6),
     }
     for name in NAMES:
         assert (preset(name).steps, 16 * preset(name).step_size) == pytest.approx(

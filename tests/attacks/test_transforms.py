@@ -22,14 +22,14 @@ def _seed():
 @pytest.mark.parametrize("shape", [(1, 3, 1, 2), (2, 3, 13, 7)])
 def test_every_transform_keeps_any_shape_and_passes_a_gradient(shape):
     images = torch.rand(shape, requires_grad=True)
-    for transform in (*published_operations(), T.BlockOperations(), T.BlockShuffle()):
+    for transform in (*published_operations(), T.BlockOperations(), T.BlockShuffle(), T.BlockScaling()):
         for copy in {0, transform.copies - 1}:
             output = transform(images, copy)
             assert output.shape == shape
             assert torch.autograd.grad(output.sum(), images)[0].isfinite().all()
 
 
-@pytest.mark.parametrize(("name", "probability"), [("dim", 0.5), ("ti-dim", 0.5), ("logit", 0.7)])
+@pytest.mark.parametrize(("name", "probability"), [("dim", 0.5), ("ti-dim", 0.5)])
 def test_dim_pads_up_to_a_tenth_of_each_side_at_its_probability(name, probability):
     transform = preset(name).transform
     kept = torch.stack([transform(WHITE, 0).mean() for _ in range(400)])

@@ -1,17 +1,20 @@
 """Input transforms: the copies of a batch that an iterative attack averages its gradient over."""
 
 from blindside.attacks.transforms.base import Chain, Transform
-from blindside.attacks.transforms.blocks import BlockOperations, BlockShuffle, MaskCell
-from blindside.attacks.transforms.geometry import ResizePad, Rotate, Shift, Zoom
-from blindside.attacks.transforms.intensity import Admix, Dropout, Scale, Spectrum
+from blindside.attacks.transforms.blocks import BlockOperations, BlockScaling, BlockShuffle, MaskCell
+from blindside.attacks.transforms.geometry import NearestResizePad, ResizePad, Rotate, Shift, Zoom
+from blindside.attacks.transforms.intensity import Admix, Dropout, FlipOrJitter, Scale, Spectrum
 
 __all__ = [
     "Admix",
     "BlockOperations",
+    "BlockScaling",
     "BlockShuffle",
     "Chain",
     "Dropout",
+    "FlipOrJitter",
     "MaskCell",
+    "NearestResizePad",
     "ResizePad",
     "Rotate",
     "Scale",

@@ -23,7 +23,7 @@ class Transform(Sampler):
 
     @abstractmethod
     def __call__(self, images: Tensor, copy: int) -> Tensor:
-        """Copy number `copy` of float32 N x 3 x H x W images: the same shape, and differentiable."""
+        """Copy number `copy` of float32 N x 3 x H x W images: differentiable, and as a rule that size."""
 
     def bind(self, probe: Probe) -> Gradient:
         return lambda adversarial: probe(adversarial, self, self.copies)[1]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
-from blindside.attacks.transforms.geometry import rotate
+from blindside.attacks.transforms.geometry import require_resizing, rotate
 from blindside.errors import InputError
 
 ROWS, COLUMNS = 2, 3
@@ -36,11 +37,7 @@ class BlockOperations(Transform):
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         heights, widths = (self._lengths(side) for side in images.shape[-2:])
-        rows = [
-            torch.cat([self._operate(block) for block in row.split(widths, COLUMNS)], COLUMNS)
-            for row in images.split(heights, ROWS)
-        ]
-        return torch.cat(rows, ROWS)
+        return _each_block(images, heights, widths, self._operate)
 
     def _lengths(self, side: int) -> list[int]:
         return _between((torch.randperm(side - 1)[: self.strips - 1] + 1).tolist(), side)
@@ -80,6 +77,42 @@ class BlockShuffle(Transform):
         return [strips[index] for index in torch.randperm(len(strips)).tolist()]
 
 
+class BlockScaling(Transform):
+    """S4ST (Liu et al., TPAMI 2026): each of 2 x 3 or 3 x 2 blocks zooms in or out, and stays in place.
+
+    Args:
+        ratio: A block's scale is uniform from the inverse of this, to this.
+        probability: The chance that a block is scaled at all.
+    """
+
+    def __init__(self, ratio: float = 1.9, probability: float = 0.9) -> None:
+        require_resizing(ratio, probability)
+        self.ratio, self.probability = ratio, probability
+
+    def __call__(self, images: Tensor, copy: int) -> Tensor:
+        down, across = (2, 3) if random_integer(0, 2) else (3, 2)
+        widths = self._lengths(images.shape[COLUMNS], across)
+        return _each_block(images, self._lengths(images.shape[ROWS], down), widths, self._scale)
+
+    def _lengths(self, side: int, strips: int) -> list[int]:
+        """Uniform cuts that leave each strip 30 px, or in a smaller image as much as it can."""
+        least = min(30, side // strips)
+        spare = sorted(random_integer(0, side - strips * least + 1) for _ in range(strips - 1))
+        return _between([cut + least * number for number, cut in enumerate(spare, 1)], side)
+
+    def _scale(self, block: Tensor) -> Tensor:
+        if random_uniform(0, 1) >= self.probability:
+            return block
+        scale, (height, width) = random_uniform(1 / self.ratio, self.ratio), block.shape[2:]
+        rows, columns = (max(1, int(side * min(scale, 1 / scale))) for side in (height, width))
+        top, left = random_integer(0, height - rows + 1), random_integer(0, width - columns + 1)
+        if scale > 1:
+            window = block[..., top : top + rows, left : left + columns]
+            return F.interpolate(window, (height, width), mode="bilinear")
+        shrunk = F.interpolate(block, (rows, columns), mode="bilinear", antialias=True)
+        return F.pad(shrunk, (left, width - columns - left, top, height - rows - top))
+
+
 class MaskCell(Transform):
     """Blacks out one random cell of a grid with `strips` cells along each axis."""
 
@@ -93,6 +126,16 @@ class MaskCell(Transform):
             cell = cell.tensor_split(self.strips, axis)[random_integer(0, self.strips)]
         cell.zero_()
         return images * mask
+
+
+def _each_block(
+    images: Tensor, heights: list[int], widths: list[int], change: Callable[[Tensor], Tensor]
+) -> Tensor:
+    rows = [
+        torch.cat([change(block) for block in row.split(widths, COLUMNS)], COLUMNS)
+        for row in images.split(heights, ROWS)
+    ]
+    return torch.cat(rows, ROWS)
 
 
 def _between(cuts: list[int], side: int) -> list[int]:

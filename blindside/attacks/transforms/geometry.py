@@ -1,4 +1,4 @@
-"""Transforms that move the whole image. All interpolate bilinearly, and fill with black."""
+"""Transforms that move the whole image. They fill with black, and all but one interpolate bilinearly."""
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -17,11 +17,10 @@ class ResizePad(Transform):
         probability: The chance that a copy is transformed at all.
     """
 
+    mode, shrink = "bilinear", True
+
     def __init__(self, ratio: float = 1.1, probability: float = 0.5) -> None:
-        if ratio < 1 or not 0 <= probability <= 1:
-            raise InputError(
-                f"ratio must be at least 1 and probability in [0, 1]; got {ratio} and {probability}"
-            )
+        require_resizing(ratio, probability)
         self.ratio, self.probability = ratio, probability
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
@@ -33,8 +32,25 @@ class ResizePad(Transform):
         new_width = min(round(width * new_height / height), full_width)
         rows, columns = full_height - new_height, full_width - new_width
         top, left = random_integer(0, rows + 1), random_integer(0, columns + 1)
-        padded = F.pad(_resize(images, new_height, new_width), (left, columns - left, top, rows - top))
-        return _resize(padded, height, width)
+        resized = F.interpolate(images, (new_height, new_width), mode=self.mode)
+        padded = F.pad(resized, (left, columns - left, top, rows - top))
+        return F.interpolate(padded, (height, width), mode=self.mode) if self.shrink else padded
+
+
+class NearestResizePad(ResizePad):
+    """DIM by nearest neighbour. The defaults are those of Logit (Zhao et al., NeurIPS 2021).
+
+    Args:
+        ratio: The padded side over the image's. The default takes 299 px to 330.
+        probability: The chance that a copy is transformed at all.
+        shrink: Return to the image's size, as RDI does. Otherwise the surrogate gets the larger image.
+    """
+
+    mode = "nearest"
+
+    def __init__(self, ratio: float = 1.104, probability: float = 0.7, shrink: bool = False) -> None:
+        super().__init__(ratio, probability)
+        self.shrink = shrink
 
 
 class Rotate(Transform):
@@ -60,7 +76,7 @@ class Zoom(Transform):
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         share = self.smallest + (1 - self.smallest) * (copy + 1) / self.copies
         crop = vision.center_crop(images, [max(1, round(side * share)) for side in images.shape[-2:]])
-        return _resize(crop, *images.shape[-2:])
+        return F.interpolate(crop, images.shape[-2:], mode="bilinear")
 
 
 class Shift(Transform):
@@ -75,9 +91,10 @@ class Shift(Transform):
         return vision.affine(images, 0, [offset, offset], 1, [0.0], InterpolationMode.BILINEAR)
 
 
+def require_resizing(ratio: float, probability: float) -> None:
+    if ratio < 1 or not 0 <= probability <= 1:
+        raise InputError(f"ratio must be at least 1 and probability in [0, 1]; got {ratio} and {probability}")
+
+
 def rotate(images: Tensor, degrees: float) -> Tensor:
     return vision.rotate(images, degrees, InterpolationMode.BILINEAR)
-
-
-def _resize(images: Tensor, height: int, width: int) -> Tensor:
-    return F.interpolate(images, (height, width), mode="bilinear")

@@ -1,4 +1,4 @@
-"""Transforms that change the pixels' values, and leave them where they are."""
+"""Transforms that change the pixels' values, and leave them in place or mirror them."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from scipy.fft import dct
 from torch import Tensor
+from torchvision.transforms import functional as vision
 
-from blindside.attacks.transforms.base import Transform, random_integer
+from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
 from blindside.errors import InputError
 
 
@@ -44,6 +45,19 @@ class Dropout(Transform):
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         return images * (torch.rand_like(images) >= self.rates[copy])
+
+
+class FlipOrJitter(Transform):
+    """One of five, as S4ST draws them: a flip, or a new contrast, brightness, saturation or hue."""
+
+    def __call__(self, images: Tensor, copy: int) -> Tensor:
+        choice = random_integer(0, 5)
+        if choice == 3:
+            return images.flip(random_integer(2, 4))
+        if choice == 4:
+            return vision.adjust_hue(images, random_uniform(-0.5, 0.5))
+        adjust = (vision.adjust_contrast, vision.adjust_brightness, vision.adjust_saturation)[choice]
+        return adjust(images, random_uniform(0, 2))
 
 
 class Spectrum(Transform):

@@ -5,8 +5,8 @@ model:
     init_args:
       name: logit
       transform:
-        class_path: blindside.attacks.transforms.ResizePad
-        init_args: {ratio: 1.1, probability: 0.7}
+        class_path: blindside.attacks.transforms.NearestResizePad
+        init_args: {ratio: 1.104, probability: 0.7, shrink: false}
       objective:
         class_path: blindside.objectives.Logit
       smoothing:

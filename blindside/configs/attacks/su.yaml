@@ -7,7 +7,7 @@ model:
       transform: null
       objective:
         class_path: blindside.attacks.su.SelfUniversality
-        init_args: {weight: 0.001, area: 0.1, probability: 0.7}
+        init_args: {weight: 0.001, area: 0.1, probability: 0.7, resizing: nearest}
       smoothing:
         class_path: blindside.attacks.updates.GaussianSmoothing
         init_args: {size: 5}
