@@ -36,6 +36,14 @@ def preset(name, **settings):
     return parser.instantiate(parser.parse_object({"attack": attack})).attack
 
 
+def quick(name, **settings):
+    """The preset, but OPS takes 10 copies a step and not 901."""
+    attack = preset(name, **settings)
+    if name == "ops":
+        attack.transform.noises = attack.transform.chains = 3
+    return attack
+
+
 class Staged(nn.Sequential):
     """A random CNN for three classes, with a ResNet's layer names, BatchNorm and in-place ReLUs."""
 

@@ -7,9 +7,9 @@ import torch
 
 from blindside.models import load_classifier
 from blindside.models.ensemble import Ensemble
-from blindside.objectives import CrossEntropy
+from blindside.objectives import CalibratedEntropy, CrossEntropy
 from tests import toys
-from tests.attacks.presets import CASES, NAMES, preset, staged, surrogate_for, task_for
+from tests.attacks.presets import CASES, NAMES, preset, quick, staged, surrogate_for, task_for
 
 STAGED = "tests.attacks.presets.Staged"
 DEVICES = [
@@ -28,6 +28,8 @@ def hooks(model):
 def mean_loss(attack, task, clean, images):
     torch.manual_seed(0)  # some objectives are random
     objective = getattr(attack, "objective", CrossEntropy())
+    if isinstance(objective, CalibratedEntropy):  # its gradient holds the scale fixed, so its value may rise
+        objective = CrossEntropy()
     return objective.bind(task.surrogate, clean, task.goal)(images).mean().item()
 
 
@@ -39,7 +41,7 @@ def test_every_baseline_is_packaged():
 
 @pytest.mark.parametrize(("name", "targeted"), CASES)
 def test_contract(name, targeted):
-    attack, model = preset(name, steps=3, step_size=0.4), surrogate_for(name)
+    attack, model = quick(name, steps=3, step_size=0.4), surrogate_for(name)
     images = toys.random_images(3)[..., :21, :30]
     task = task_for(model, images, targeted, eps=8 / 255)
     clean, state, before = images.clone(), copy.deepcopy(model.state_dict()), hooks(model)
@@ -65,7 +67,7 @@ def test_contract(name, targeted):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("name", NAMES)
 def test_mixed_precision_takes_the_same_step_on_an_ensemble(name, dtype, device):
-    attack, model = preset(name, steps=1, step_size=1), Ensemble([staged(0), staged(1)]).freeze().to(device)
+    attack, model = quick(name, steps=1, step_size=1), Ensemble([staged(0), staged(1)]).freeze().to(device)
     images = toys.random_images(1, 16).to(device)
     task = task_for(model, images, targeted=name == "su")
     exact = attack(images, task)
@@ -120,9 +122,9 @@ def test_pgd_attacks_each_victim_itself(images, tmp_path):
     assert [row["surrogate"] for row in rows[:2]] == [row["victim"] for row in rows[:2]]
 
 
-def test_a_later_attack_config_replaces_an_earlier_one(images, tmp_path):
+def test_a_later_attack_config_takes_nothing_from_an_earlier_one(images, tmp_path):
     options = {"model.surrogate": "tests.toys.Tint", "data.test_limit": 2}
-    row, _ = toys.score("si-dim attacks/mim", images, tmp_path, ["tests.toys.Tint"], options)
+    _, row, _ = toys.score("si-dim attacks/mim", images, tmp_path, ["tests.toys.Tint"], options)
     assert (row["attack"], row["surrogate_passes"]) == ("mim", "10.0")
 
 

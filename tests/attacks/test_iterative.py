@@ -15,7 +15,7 @@ from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives import CrossEntropy, Goal
 from tests import toys
-from tests.attacks.presets import EPS, NAMES, preset, staged, task_for
+from tests.attacks.presets import EPS, NAMES, preset, quick, staged, task_for
 
 
 @pytest.mark.parametrize("targeted", [False, True])
@@ -36,7 +36,7 @@ def test_chunking_bounds_the_pass_and_keeps_the_gradient(name):
     for chunk, largest in ((1, 2), (7, 6), (1000, None)):
         torch.manual_seed(0)
         sizes.clear()
-        gradients.append(preset(name).transform.bind(Probe(loss, images, chunk, EPS))(images))
+        gradients.append(quick(name).transform.bind(Probe(loss, images, chunk, EPS))(images))
         assert max(sizes) == largest or (largest is None and max(sizes) >= 10)
     for gradient in gradients[1:]:
         torch.testing.assert_close(gradient, gradients[0], rtol=1e-3, atol=1e-8)

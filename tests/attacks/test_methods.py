@@ -1,4 +1,4 @@
-"""What is particular to DeCoWA, L2T, SU and CWA, and to the published surrogates of MTA and AGS."""
+"""What is particular to DeCoWA, L2T, SU, CWA, S4ST, DEM, MEF and OPS, and to MTA's and AGS's surrogates."""
 
 import argparse
 
@@ -8,11 +8,12 @@ import torchvision
 from torch import nn
 from torch.nn import functional as F
 
-from blindside.attacks import Task
+from blindside.attacks import Task, ops
 from blindside.attacks import transforms as T
 from blindside.attacks.decowa import ConstrainedWarps, Warp
 from blindside.attacks.gradients import Probe
 from blindside.attacks.l2t import LearnedTransforms, policy_gradient, published_operations
+from blindside.attacks.mef import GuidedNeighbours
 from blindside.attacks.su import SelfUniversality
 from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
@@ -88,6 +89,71 @@ def test_su_puts_one_perturbation_on_the_image_and_on_a_crop_of_it():
     assert 0.2 < crop.max() - crop.min() < 0.4  # a tenth of the area is about a third of the ramp
     cosine = F.cosine_similarity(*(features(model, one, "layer3").flatten(1) for one in (whole, local)))
     torch.testing.assert_close(loss, -(model(whole) + model(local))[:, 2] / 2 - 0.5 * cosine)
+
+
+def test_su_resizes_bilinearly_and_back_for_a_config_that_does_not_say():
+    assert type(SelfUniversality().transform) is T.ResizePad
+
+
+def test_s4st_divides_the_logits_by_a_gap_that_takes_no_gradient_and_may_be_zero():
+    logits = torch.tensor([[9.0, 5, 1], [2, 2, 0]], requires_grad=True)
+    goal = Goal(torch.tensor([2, 2]), targeted=True)
+    loss = preset("s4st").objective.bind(nn.Identity(), logits, goal)(logits)
+    expected = F.cross_entropy(logits[0] / 4, goal.labels[0])
+    own, plain = (torch.autograd.grad(one, logits)[0] for one in (loss.sum(), expected))
+    torch.testing.assert_close((loss[0], own[0]), (expected, plain[0]))
+    assert own[1].sign().tolist() == [1, 1, -1]
+
+
+def test_dem_takes_one_loss_on_the_mean_logits_of_five_ever_smaller_copies():
+    model, white, goal, seen = staged(), torch.ones(1, 3, 100, 100), Goal(torch.tensor([1]), True), []
+    model.register_forward_hook(lambda _, inputs, logits: seen.append((inputs[0].mean().item(), logits)))
+    torch.manual_seed(0)
+    loss = preset("dem").objective.bind(model, white, goal)
+    last = [loss(white) for _ in range(100)][-1]
+    areas, logits = zip(*seen, strict=True)
+    torch.testing.assert_close(last[0], F.cross_entropy(sum(logits[-5:]) / 5, goal.labels))
+    ratios = torch.tensor(areas).view(-1, 5).amin(0) ** -0.5
+    assert ratios.tolist() == pytest.approx([1.14, 1.27, 1.4, 1.53, 1.66], abs=0.04)
+
+
+def test_mef_shifts_each_copy_by_its_own_guide():
+    images, seen = torch.zeros(1, 3, 20, 20), []
+    slopes = torch.tensor([5.0, -1.0])
+
+    def loss(batch):
+        seen.append(batch.detach() / EPS)
+        return slopes * batch.sum((1, 2, 3))
+
+    gradient = GuidedNeighbours(copies=2, radius=0).bind(Probe(loss, images, 2, EPS))
+    assert [gradient(images).mean().item() for _ in range(3)] == pytest.approx([2, 2, 2])
+    shifts = torch.stack(seen).mean((2, 3, 4))
+    torch.testing.assert_close(shifts, 0.15 * torch.tensor([[0, 0], [-1, 1], [-0.1, 0.1]]))
+    GuidedNeighbours(copies=2).bind(Probe(loss, images, 2, EPS))(images)
+    assert [seen[-1].min(), seen[-1].max()] == pytest.approx([-2, 2], abs=0.05)
+
+
+def test_ops_sends_each_noise_of_its_pool_through_several_chains(monkeypatch):
+    assert len(ops.OPERATIONS) == 31
+    monkeypatch.setattr(ops, "OPERATIONS", [lambda images: images + 10 * EPS])
+    images, seen = torch.zeros(1, 3, 20, 20), []
+
+    def loss(batch):
+        seen.append(batch.detach() / EPS)
+        return batch.sum((1, 2, 3))
+
+    torch.manual_seed(0)
+    gradient = ops.NoisyChains(noises=2, chains=3).bind(Probe(loss, images, 7, EPS))
+    for _ in range(50):
+        gradient(images)
+    copies = torch.stack(seen).flatten(2)
+    lengths = (copies / 10).round()
+    noises = (copies - 10 * lengths)[:, 1:].unflatten(1, (2, 3))
+    assert not copies[:, 0].any()
+    assert lengths[:, 1:].unique().tolist() == [2, 3, 4]
+    assert noises.std(2).max() < 1e-4
+    assert noises.amax(3).round(decimals=1).unique().tolist() == [0.5, 1, 1.5, 2, 2.5, 3]
+    assert len(noises[..., :9].sign().flatten(0, 2).unique(dim=0)) == 12
 
 
 def test_cwa_steps_uphill_and_then_down_each_member_in_turn():

@@ -37,6 +37,54 @@ def test_dim_pads_up_to_a_tenth_of_each_side_at_its_probability(name, probabilit
     assert kept.min().item() == pytest.approx(1 / 1.1**2, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("name", "side", "probability"), [("logit", 330, 0.7), ("su", 330, 0.7), ("rdi", 299, 1)]
+)
+def test_nearest_resizing_makes_no_new_value_and_ends_at_the_authors_size(name, side, probability):
+    transform = preset(name).transform or preset(name).objective.transform
+    stripes = (1 + torch.arange(299.0) % 2).expand(1, 1, 299, 299)
+    copies = [copy for _ in range(200) if (copy := transform(stripes, 0)) is not stripes]
+    assert len(copies) / 200 == pytest.approx(probability, abs=0.08)
+    assert {copy.shape[2:] for copy in copies} == {(side, side)}
+    assert all(copy.unique().tolist() == [0, 1, 2] for copy in copies[:10])
+    smallest = min(copy.count_nonzero().item() for copy in copies) ** 0.5 / side
+    assert smallest == pytest.approx(299 / (340 if name == "rdi" else 330), abs=0.004)
+
+
+def test_s4st_cuts_six_blocks_of_at_least_30_pixels():
+    shapes = []
+
+    class Noting(T.BlockScaling):
+        def _scale(self, block):
+            shapes.append(block.shape[2:])
+            return block
+
+    for _ in range(100):
+        Noting()(torch.ones(1, 1, 100, 120), 0)
+    assert len(shapes) == 600
+    assert torch.tensor(shapes).amin(0).tolist() == [30, 30]
+    assert torch.tensor(shapes).amax(0).tolist() == [70, 90]
+
+
+def test_s4st_shrinks_a_block_onto_black_or_fills_it_with_a_window():
+    transform, ramp = preset("s4st").transform.transforms[1], torch.linspace(1, 2, 100).expand(1, 1, 100, 100)
+    blocks = torch.cat([transform._scale(ramp) for _ in range(500)]).flatten(1)
+    filled, span = (blocks > 0).float().mean(1), blocks.amax(1) - blocks.amin(1)
+    assert (filled < 1).float().mean().item() == pytest.approx(
+        0.9 * (1 - 1 / 1.9) / (1.9 - 1 / 1.9), abs=0.06
+    )
+    assert [filled.min() ** 0.5, span.min()] == pytest.approx([1 / 1.9, 1 / 1.9], abs=0.02)
+
+
+def test_s4st_flips_a_fifth_of_the_time_and_has_a_gradient_on_grey():
+    images = toys.random_images(1, 8)
+    images[..., :2, :] = torch.tensor([0, 0.5, 1, 1]).repeat(2)
+    copies = [T.FlipOrJitter()(images.requires_grad_(), 0) for _ in range(300)]
+    flips = [sum(torch.equal(copy, images.flip(axis)) for copy in copies) for axis in (2, 3)]
+    assert flips == pytest.approx([30, 30], abs=12)
+    assert torch.autograd.grad(torch.stack(copies).square().sum(), images)[0].isfinite().all()
+
+
 def test_si_dim_halves_the_brightness_and_draws_for_each_copy():
     transform = preset("si-dim").transform
     copies = [transform(WHITE, copy) for copy in range(transform.copies)]
