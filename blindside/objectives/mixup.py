@@ -120,7 +120,8 @@ class TunedMixup(FeatureMixup):
 @torch.no_grad()
 def clean_outputs(model: Classifier, clean: Tensor) -> dict[nn.Module, Tensor]:
     """The output of every layer that may mix, from one pass of each member."""
-    stored, widths = {}, {}
+    stored: dict[nn.Module, Tensor] = {}
+    widths: dict[nn.Module, int] = {}
 
     def store(layer: nn.Module, output: Tensor) -> Tensor:
         # Swin's attention, for one, has a row for each window and not for each image.

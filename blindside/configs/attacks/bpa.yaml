@@ -7,7 +7,9 @@ model:
       transform: null
       objective:
         class_path: blindside.objectives.SmoothBackward
-        init_args: {temperature: 10.0}
+        init_args:
+          objective: {class_path: blindside.objectives.CrossEntropy}
+          temperature: 10.0
       smoothing: null
       update:
         class_path: blindside.attacks.updates.Momentum
