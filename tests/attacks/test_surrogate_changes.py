@@ -54,7 +54,7 @@ def test_a_member_of_one_size_gets_the_enlarged_image_resized_back(size):
     task, sides = task_for(model, images), [input_sides(member) for member in model.members]
     with measuring(model, images.device) as cost:
         preset("logit", steps=30)(images, task)
-    assert ([set(one) for one in sides], cost.passes) == ([{32, 35}, {32}], 30 * 2 * 2)
+    assert ([set(one) for one in sides], cost().passes) == ([{32, 35}, {32}], 30 * 2 * 2)
 
 
 def test_copies_of_several_sizes_share_a_step():
