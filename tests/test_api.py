@@ -108,6 +108,11 @@ def test_settings_reach_the_attack_and_its_parts(tmp_path):
     assert blindside.load_attack(Iterative(steps=2), tint, eps=4 / 255).eps == 4 / 255
 
 
+def test_steps_that_cannot_reach_the_budget_are_pointed_out():
+    with pytest.warns(UserWarning, match=r"only 50% of the budget.*step_size to 0.2"):
+        blindside.load_attack("bsr", toys.Tint(), steps=5)
+
+
 def test_a_generators_file_is_an_attack(cgnc, surrogate, tensors):
     attack, judge = blindside.load_attack(cgnc), blindside.load_classifier(surrogate)
     hits = [judge(attack(tensors[0], targets=name)).argmax(1) == at for at, name in enumerate(toys.CLASSES)]

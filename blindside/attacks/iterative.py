@@ -1,5 +1,7 @@
 """The one iterative loop. The packaged attacks are settings of its four parts."""
 
+import warnings
+
 import torch
 from torch import Tensor
 
@@ -47,6 +49,8 @@ class Iterative(Attack):
         chunk: int = 32,
     ) -> None:
         require_schedule(steps, step_size)
+        if not name:
+            raise InputError("the attack's name cannot be empty")
         if chunk < 1:
             raise InputError(f"chunk must be at least 1; got {chunk}")
         self.name, self.white_box = name, white_box
@@ -91,3 +95,9 @@ def require_schedule(steps: int, step_size: float) -> None:
         raise InputError(f"steps must be at least 1; got {steps}")
     if not 0 < step_size <= 2:
         raise InputError(f"step_size is a share of the budget, above 0 and at most 2; got {step_size}")
+    if steps * step_size < 0.99:
+        warnings.warn(
+            f"{steps} steps of {step_size:g} cover only {steps * step_size:.0%} of the budget, which makes "
+            f"a weak attack: set step_size to {1 / steps:.3g} or more",
+            stacklevel=3,
+        )
