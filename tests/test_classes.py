@@ -28,3 +28,11 @@ def test_a_number_that_could_be_either_is_not_guessed():
 def test_an_unknown_class_suggests_a_near_one():
     with pytest.raises(InputError, match="did you mean 'sea lion'"):
         find_class(imagenet_classes(), "sealion")
+
+
+def test_a_name_that_two_classes_share_is_answered_with_both():
+    with pytest.raises(InputError, match=r"134 for 'crane \(n02012849\)' or 517 for 'crane \(n03126707\)'"):
+        find_class(imagenet_classes(), "Crane")
+    with pytest.raises(InputError, match="0 for 'bat' or 2 for 'Bat'"):
+        find_class(("bat", "owl", "Bat"), "bat")
+    assert find_class(imagenet_classes(), "crane (n03126707)") == 517

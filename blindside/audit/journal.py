@@ -8,8 +8,8 @@ from typing import Any, Self
 from blindside.audit.budget import Pace
 from blindside.audit.surrogates import Surrogates
 from blindside.core.files import write_json
+from blindside.core.reading import read_json, reading
 from blindside.core.settings import differences
-from blindside.datamodules.tables import read_json, reading
 from blindside.errors import InputError
 from blindside.runs.folder import RunDir
 

@@ -11,7 +11,7 @@ from blindside.audit.journal import Journal
 from blindside.audit.planning import SPLIT_FILE
 from blindside.audit.progress import Progress
 from blindside.audit.surrogates import save_zero_shot
-from blindside.datamodules.tables import read_json
+from blindside.core.reading import read_json
 from blindside.runner.jobs import run_job
 from blindside.runs.folder import RunDir
 from blindside.runs.job import Job

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.class_lists import read_class_list
+from blindside.core.classes import imagenet_classes, name_key, standard_names
 from blindside.core.precision import float32
 from blindside.datamodules.catalog import Catalog
-from blindside.datamodules.naming import class_numbers, from_numbers, read_class_list
-from blindside.datamodules.tables import read_lines
+from blindside.datamodules.naming import class_numbers, from_numbers
 from blindside.errors import InputError
 from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.exported import Exported
@@ -24,20 +24,8 @@ ClassList = str | os.PathLike[str] | Sequence[str] | None
 def read_classes(classes: ClassList) -> tuple[str, ...]:
     """Names in output order, from a file, a list or the word `imagenet`. WordNet ids become names."""
     if not isinstance(classes, str | os.PathLike):
-        names = tuple(map(str, () if classes is None else classes))
-    elif classes == "imagenet":
-        names = imagenet_classes()
-    else:
-        path = Path(classes).expanduser()
-        if len(lines := read_lines(path)) == 1000 > len(set(map(name_key, lines))):
-            raise InputError(f"{path} has a name twice; for ImageNet's order, give --classes imagenet")
-        names = read_class_list(path)
-    known = dict(zip(imagenet_wnids(), imagenet_classes(), strict=True))
-    ids = [name_key(name).partition(" ")[0] for name in names]
-    names = tuple(known[one] for one in ids) if known.keys() >= set(ids) else names
-    if len(set(map(name_key, names))) < len(names):
-        raise InputError("the list of classes has a name twice")
-    return names
+        return standard_names(tuple(map(str, () if classes is None else classes)))
+    return imagenet_classes() if classes == "imagenet" else read_class_list(Path(classes).expanduser())
 
 
 # Its name and source go into a victim's `code`, so after any change a started audit would refuse to continue.

@@ -1,6 +1,5 @@
 """Matching a copy's class names, or its class numbers, to the list that models know."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.images import entries
-from blindside.datamodules.tables import read_lines, whole_number
+from blindside.datamodules.tables import whole_number
 from blindside.errors import InputError
 
 
@@ -16,27 +15,6 @@ def find_class_list(*folders: Path) -> Path | None:
     """The first `classes.txt` or `classnames.txt`, in any letter case."""
     paths = (folder / entry.name for folder in folders for entry in entries(folder))
     return next((path for path in paths if path.name.lower() in ("classes.txt", "classnames.txt")), None)
-
-
-def read_class_list(path: Path) -> tuple[str, ...]:
-    """One name a line, in label order."""
-    names = tuple(read_lines(path))
-    seen: set[str] = set()
-    for name in names:
-        if name_key(name) in seen:
-            raise InputError(f"{path} lists the class {name!r} twice")
-        seen.add(name_key(name))
-    if not names:
-        raise InputError(f"{path} lists no classes")
-    if re.fullmatch(
-        r"(class(es)?|labels?|category|(class|label)?names?):?", name_key(names[0]).replace(" ", "")
-    ):
-        raise InputError(f"{path} starts with the heading {names[0]!r}; remove it, or every label shifts")
-    return names
-
-
-def is_wnid(name: str) -> bool:
-    return re.fullmatch(r"n\d{8}", name) is not None
 
 
 def class_numbers(names: Sequence[str]) -> list[int] | None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from blindside.core.files import write_json
+from blindside.core.reading import read_json, reading
 from blindside.datamodules.catalog import Catalog, Samples
-from blindside.datamodules.tables import read_json, reading
 
 
 def write_split_file(path: Path, classes: Sequence[str], splits: Mapping[str, Samples]) -> None:

@@ -2,14 +2,13 @@
 
 import csv
 import io
-import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blindside.errors import InputError, first_line
+from blindside.core.reading import read_lines, read_text, reading
+from blindside.errors import InputError
 
 SEPARATORS = ",;\t|"
 
@@ -20,29 +19,6 @@ TableRow = tuple[str, list[str]]
 def letters(text: str) -> str:
     """What survives renaming: `Oxford_Pets`, `oxford-pets` and `OxfordPets` are all `oxfordpets`."""
     return re.sub(r"[\W_]", "", text.casefold())
-
-
-@contextmanager
-def reading(path: Path, what: str) -> Iterator[None]:
-    """Turn a failure to parse `path` into an error that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except Exception as error:  # parsers of damaged files raise nearly any type
-        raise InputError(f"cannot read {path} as {what}: {first_line(error)}") from error
-
-
-def read_text(path: Path) -> str:
-    with reading(path, "text"):
-        return path.read_text(encoding="utf-8-sig")
-
-
-def read_lines(path: Path) -> list[str]:
-    """The lines that are neither empty nor `#` comments, stripped."""
-    return [line for line in map(str.strip, read_text(path).splitlines()) if line and line[0] != "#"]
 
 
 def read_listed(path: Path, pattern: str, example: str) -> list[str]:
@@ -58,11 +34,6 @@ def read_listed(path: Path, pattern: str, example: str) -> list[str]:
     if not fields:
         raise InputError(f"{path} lists no images")
     return list(fields)
-
-
-def read_json(path: Path) -> Any:
-    with reading(path, "JSON"):
-        return json.loads(read_text(path))
 
 
 def read_mat(path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from blindside.core.class_lists import read_class_list
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.source import NotFoundError, Source
 from blindside.datamodules.images import SUFFIXES
@@ -11,13 +12,7 @@ from blindside.datamodules.layouts.class_folders import read_class_folders
 from blindside.datamodules.layouts.coop import apply_split, read_split_file
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.naming import (
-    class_numbers,
-    find_class_list,
-    from_names,
-    from_numbers,
-    read_class_list,
-)
+from blindside.datamodules.naming import class_numbers, find_class_list, from_names, from_numbers
 from blindside.datamodules.tables import letters
 from blindside.errors import InputError
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from blindside.core.reading import reading
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
-from blindside.datamodules.tables import letters, read_mat, reading
+from blindside.datamodules.tables import letters, read_mat
 
 # No sort gives the official order, and class folders do not record it. For each official label, this is the
 # place of its name in alphabetical order.

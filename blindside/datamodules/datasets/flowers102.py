@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from torchvision import datasets
 
+from blindside.core.reading import reading
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
-from blindside.datamodules.tables import read_mat, reading
+from blindside.datamodules.tables import read_mat
 
 CLASSES = tuple(name.rstrip("?") for name in datasets.Flowers102.classes)
 

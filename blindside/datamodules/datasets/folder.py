@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from blindside.core.classes import imagenet_classes, name_key
+from blindside.core.class_lists import read_numbered_classes
+from blindside.core.classes import imagenet_classes, is_wnid, name_key
 from blindside.datamodules.catalog import UNLABELLED, Catalog
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import SUFFIXES, walk
@@ -20,15 +21,7 @@ from blindside.datamodules.layouts.class_folders import (
 )
 from blindside.datamodules.layouts.labels_table import find_labels_table, may_hold_labels, read_labels_table
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.naming import (
-    class_numbers,
-    find_class_list,
-    from_names,
-    from_numbers,
-    from_wnids,
-    is_wnid,
-    read_class_list,
-)
+from blindside.datamodules.naming import class_numbers, find_class_list, from_names, from_numbers, from_wnids
 from blindside.errors import InputError
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", "labels.txt", "labels.json")
@@ -82,10 +75,10 @@ def _named(catalog: Catalog, given: Mapping[str, int], *homes: Path) -> Catalog:
         return from_wnids(catalog)
     numbers = class_numbers(catalog.classes)
     if path := find_class_list(*homes):
-        listed = read_class_list(path)
+        listed, first = read_numbered_classes(path, catalog.classes)
         known = {name_key(name): label for label, name in enumerate(listed)}
         if numbers and not known.keys() >= set(keys):
-            return from_numbers(catalog, numbers, listed)
+            return from_numbers(catalog, numbers, listed, first)
         return from_names(catalog, keys, known, listed, str(path))
     if given:
         imagenet = {name_key(name): label for label, name in enumerate(imagenet_classes())}

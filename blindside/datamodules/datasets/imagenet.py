@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from blindside.core.classes import imagenet_classes, imagenet_wnids, name_key
+from blindside.core.classes import imagenet_classes, imagenet_wnids, is_imagenet_order, is_wnid
+from blindside.core.reading import read_lines, reading
 from blindside.datamodules.catalog import Catalog, Sample, stem
 from blindside.datamodules.datasets.source import Source
 from blindside.datamodules.images import entries, subfolders
 from blindside.datamodules.layouts.class_folders import FolderImages, loose_images
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.parquet import read_parquet
-from blindside.datamodules.naming import class_numbers, from_wnids, is_wnid
-from blindside.datamodules.tables import read_columns, read_lines, read_mat, reading
+from blindside.datamodules.naming import class_numbers, from_wnids
+from blindside.datamodules.tables import read_columns, read_mat
 from blindside.errors import InputError
 
 _FOLDERS = {
@@ -62,12 +63,8 @@ def _split_folders(base: Path) -> dict[str, Path]:
 def _from_parquet(catalog: Catalog) -> Catalog:
     if all(map(is_wnid, catalog.classes)):
         catalog = from_wnids(catalog)
-    else:
-        # Lemmas repeat and a few are spelt differently, so they can confirm the order but not replace it.
-        pairs = zip(catalog.classes, imagenet_classes(), strict=False)
-        agreeing = sum(name_key(theirs.split(",")[0]) == name_key(ours) for theirs, ours in pairs)
-        if len(catalog.classes) != 1000 or agreeing < 980:
-            raise InputError(f"the shards in {catalog.folder} do not have ImageNet-1k's classes in its order")
+    elif not is_imagenet_order(catalog.classes):
+        raise InputError(f"the shards in {catalog.folder} do not have ImageNet-1k's classes in its order")
     splits = {split: rows for split, rows in catalog.splits.items() if split != "test"}
     return replace(catalog, classes=imagenet_classes(), splits=splits, identify=_original_name)
 

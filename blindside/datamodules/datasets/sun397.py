@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from blindside.core.class_lists import read_class_list
 from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
-from blindside.datamodules.naming import read_class_list
 from blindside.datamodules.tables import read_listed
 
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from blindside.core.class_lists import read_class_list
 from blindside.datamodules.catalog import Catalog, catalog_of
 from blindside.datamodules.datasets.benchmark import Benchmark
 from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.coop import apply_split
 from blindside.datamodules.layouts.dataset_folder import DatasetFolder
 from blindside.datamodules.layouts.videos import VIDEO_SUFFIXES, still
-from blindside.datamodules.tables import letters, read_lines, read_listed
+from blindside.datamodules.tables import letters, read_listed
 
 _LIST_FOLDERS = ("ucfTrainTestlist", "UCF101TrainTestSplits-RecognitionTask/ucfTrainTestlist", ".")
 
@@ -27,7 +28,7 @@ class UCF101(Benchmark):
 
     def listed(self, dataset: DatasetFolder) -> Sequence[str] | None:
         path = dataset.find(*(f"{folder}/classInd.txt" for folder in _LIST_FOLDERS))
-        return [line.split()[-1] for line in read_lines(path)] if path else super().listed(dataset)
+        return read_class_list(path) if path else super().listed(dataset)
 
     def spell(self, name: str) -> str:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("HandStand", "Handstand"))

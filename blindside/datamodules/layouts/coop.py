@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from blindside.core.reading import read_json, reading
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.splitting import SPLITS
-from blindside.datamodules.tables import read_json, reading
 from blindside.errors import InputError
 
 # CoOp saves a fresh shuffle under the published name when the file is missing, so only content can tell them

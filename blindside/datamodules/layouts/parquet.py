@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from blindside.core.reading import reading
 from blindside.datamodules.cache import unpacked
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
 from blindside.datamodules.images import entries
 from blindside.datamodules.layouts.class_folders import SPLIT_NAMES
-from blindside.datamodules.tables import reading
 from blindside.errors import InputError
 
 # One row group at a time: one can take hundreds of megabytes, and many threads want the same.

@@ -4,8 +4,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from blindside.core.reading import reading
 from blindside.datamodules.cache import unpacked
-from blindside.datamodules.tables import reading
 from blindside.errors import InputError
 
 VIDEO_SUFFIXES = (".avi", ".mp4")
