@@ -13,6 +13,8 @@ from blindside.errors import InputError
 if TYPE_CHECKING:
     from blindside.datamodules import ImageDataModule
 
+OPTIONS = ("fraction", "split_scheme", "split_seed", "download", "table", "image_column", "label_column")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="a dataset, such as flowers102 or folder")
@@ -30,6 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--fraction", type=float, default=1.0, help="keep this share of each class")
     parser.add_argument("--download", action="store_true", help="fetch the dataset if it is not there")
+    add_table_arguments(parser)
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a table of labels, where the folder leaves a doubt").add_argument
+    add("--table", metavar="FILE", help="the table, a pattern for several, or `none` to ignore all tables")
+    add("--image_column", "--image-column", metavar="HEADING", help="its column of images")
+    add("--label_column", "--label-column", metavar="HEADING", help="its column of classes")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be valid text
-    options = {name: getattr(args, name) for name in ("fraction", "split_scheme", "split_seed", "download")}
+    options = {name: getattr(args, name) for name in OPTIONS}
     try:
         data = ImageDataModule(args.name, args.root, **options)
         if args.list:
@@ -84,3 +94,7 @@ def _describe(data: ImageDataModule, only: str | None) -> None:
         print(*found, sep="\n")
         raise InputError(f"{len(found):,} of the files cannot be used; the first: {found[0]}")
     print("No file is missing or unreadable.")
+    whole = data.select(only or "all", fraction=data.fraction)  # the copies may lie in different splits
+    for positions in whole.conflicts():
+        print(f"One picture has different labels: {whole.name_copies(positions, len(positions))}")
+    whole.check_conflicts()

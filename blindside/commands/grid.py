@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -150,16 +151,19 @@ def _machine(args: argparse.Namespace, waiting: int) -> Machine:
 def _check(jobs: list[Job], out: Path) -> None:
     """A misspelt option or an absent dataset should not wait behind days of training to be found."""
     from blindside.datamodules.datasets import find_dataset
+    from blindside.datamodules.layouts.labels_table import TableOptions
     from blindside.runner.jobs import check_settings
 
     kinds = {(job.configs[0], *sorted(job.settings)): job for job in jobs}
     check_settings(kinds.values(), out)
-    sources = []
+    sources: list[tuple[Any, ...]] = []
     for job in jobs:
         given: dict[str, Any] = {"data.split_scheme": "auto", "data.download": False} | job.effective
-        sources.append(tuple(given[f"data.{key}"] for key in ("dataset", "root", "split_scheme", "download")))
-    for dataset, root, scheme, download in dict.fromkeys(sources):
-        find_dataset(dataset).open(root, scheme, bool(download))
+        table = TableOptions(*(given.get(f"data.{field.name}") for field in fields(TableOptions)))
+        keys = ("dataset", "root", "split_scheme", "download")
+        sources.append((table, *(given[f"data.{key}"] for key in keys)))
+    for table, dataset, root, scheme, download in dict.fromkeys(sources):
+        find_dataset(dataset, table).open(root, scheme, bool(download))
 
 
 def _named_path(text: str) -> tuple[str, Path]:

@@ -64,9 +64,11 @@ class Catalog:
         return samples[np.lexsort((samples.labels, samples.identities.array))]
 
 
-def catalog_of(folder: Path, splits: Mapping[str, Sequence[tuple[str, str]]], layout: str) -> Catalog:
-    """From pairs of a path and a class name."""
-    names = sorted({name for pairs in splits.values() for _, name in pairs})
+def catalog_of(
+    folder: Path, splits: Mapping[str, Sequence[tuple[str, str]]], layout: str, classes: Iterable[str] = ()
+) -> Catalog:
+    """From pairs of a path and a class name. The `classes` count even if they have no images."""
+    names = sorted({name for pairs in splits.values() for _, name in pairs}.union(classes))
     labels = {name: label for label, name in enumerate(names)}
     numbered = {split: [(key, labels[name]) for key, name in pairs] for split, pairs in splits.items()}
     return Catalog(folder, tuple(names), numbered, layout)

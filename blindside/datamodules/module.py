@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
+from lightning.pytorch.utilities import rank_zero_warn
 from torch.utils.data import DataLoader
 
 from blindside.core.seeds import settle_seed
@@ -16,6 +17,7 @@ from blindside.datamodules import splitting
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
 from blindside.datamodules.framing import CentreCrop, RandomCrop
+from blindside.datamodules.layouts.labels_table import TableOptions
 from blindside.datamodules.loading import Batches, InOrder, Loader, Orders, Shuffled
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.split_file import read_split_file
@@ -51,6 +53,10 @@ class ImageDataModule(LightningDataModule):
         split_file: An audit's `split.json`, whose classes and splits replace the dataset's own.
         download: Fetch the dataset into the root if it is not there and has a working download.
         seed: Decides the order and the augmentation of training batches; by default `seed_everything` does.
+        table: For `folder`, the table of labels: a path in the root or the working folder, a pattern such as
+            `*/index.csv`, or `none` to ignore all tables.
+        image_column: The heading of the table's column of images, where that is not clear.
+        label_column: The heading of its column of classes.
     """
 
     def __init__(
@@ -75,6 +81,9 @@ class ImageDataModule(LightningDataModule):
         download: bool = False,
         split_file: str | None = None,
         seed: int | None = None,
+        table: str | None = None,
+        image_column: str | None = None,
+        label_column: str | None = None,
     ) -> None:
         super().__init__()
         _at_least(1, image_size=image_size, batch_size=batch_size, test_limit=test_limit)
@@ -94,7 +103,8 @@ class ImageDataModule(LightningDataModule):
         self.split_scheme, self.split_seed = split_scheme, split_seed
         self.download, self.split_file = download, split_file
         self.seed = settle_seed(seed)
-        self._source = find_dataset(dataset)
+        self.table_options = TableOptions(table and os.fspath(table), image_column, label_column)
+        self._source = find_dataset(dataset, self.table_options)
         self._framing = framing or self._source.framing
         self._crop = (min_crop_area, flip) if augment else None
         self._size_is_given = image_size is not None
@@ -245,6 +255,8 @@ class ImageDataModule(LightningDataModule):
         if faults := [fault for share in shares for fault in share]:
             more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if len(faults) > 1 else ""
             raise InputError(faults[0] + more)
+        if conflicts := selection.check_conflicts():
+            rank_zero_warn(conflicts)
         self._checked.add(selection.name)
 
     def _count_workers(self) -> int:

@@ -1,5 +1,6 @@
 """Matching a copy's class names, or its class numbers, to the list that models know."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,10 @@ from blindside.errors import InputError
 
 
 def find_class_list(*folders: Path) -> Path | None:
-    """The first `classes.txt` or `classnames.txt`, in any letter case."""
-    paths = (folder / entry.name for folder in folders for entry in entries(folder))
-    return next((path for path in paths if path.name.lower() in ("classes.txt", "classnames.txt")), None)
+    """The first `classes.txt` or `classnames.txt`, in any letter case; or else the same as JSON."""
+    paths = [folder / entry.name for folder in folders for entry in entries(folder)]
+    lists = [path for path in paths if re.fullmatch(r"class(es|names)\.(txt|json)", path.name.lower())]
+    return min(lists, key=lambda path: path.suffix.lower() == ".json", default=None)
 
 
 def class_numbers(names: Sequence[str]) -> list[int] | None:

@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from blindside.datamodules.catalog import Catalog, Samples
+from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.contents import Records, identify, threaded
 from blindside.datamodules.framing import CentreCrop
 from blindside.datamodules.images import check_image, read_image
@@ -21,6 +22,8 @@ from blindside.errors import InputError
 
 # Larger selections have only their headers checked, as decoding them would take about an epoch.
 DECODE_LIMIT = 20_000
+# The share of images that may be copies with different labels. Public datasets have a few.
+CONFLICT_LIMIT = 0.02
 
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
@@ -111,6 +114,37 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
             return ""
 
         return list(filter(None, threaded(fault, range(rank, len(self), world))))
+
+    def conflicts(self) -> list[list[int]]:
+        """The positions of each set of identical files whose labels differ, the largest set first."""
+        if not self.classes:
+            return []
+        _, picture = np.unique(self._contents["digest"], return_inverse=True)
+        labels = pd.DataFrame({"picture": picture, "label": self.labels})[self.labels != UNLABELLED]
+        labels = labels[labels.groupby("picture")["label"].transform("nunique") > 1]
+        return sorted(
+            map(list, labels.groupby("picture").groups.values()), key=lambda rows: (-len(rows), rows)
+        )
+
+    def name_copies(self, positions: Sequence[int], most: int = 4) -> str:
+        """Some of a set from `conflicts`, with their classes. The first few have different ones."""
+        one_of_each = {self.labels[at]: at for at in reversed(positions)}
+        shown = list(dict.fromkeys([*sorted(one_of_each.values()), *positions]))[:most]
+        more = f" and {len(positions) - most:,} more" if len(positions) > most else ""
+        return ", ".join(f"{self.keys[at]} ({self.classes[self.labels[at]]})" for at in shown) + more
+
+    def check_conflicts(self) -> str:
+        """Stop if many pictures have different labels. Returns a warning if a few do."""
+        if not (conflicts := self.conflicts()):
+            return ""
+        count = sum(map(len, conflicts))
+        message = (
+            f"{count:,} of the {len(self):,} images of {self.name} are copies with different labels, such as "
+            f"{self.name_copies(conflicts[0])}; remove or relabel them (`blindside data` lists them)"
+        )
+        if count > CONFLICT_LIMIT * len(self) and count > 2:
+            raise InputError(message)
+        return message
 
     def _file(self, index: int) -> Path:
         return self._catalog.unpack(self.folder / self.keys[index])

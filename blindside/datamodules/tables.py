@@ -3,17 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from blindside.core.reading import read_lines, read_text, reading
+import pandas as pd
+
+from blindside.core.reading import parse_json, read_lines, read_text, reading
+from blindside.datamodules.images import SUFFIXES
 from blindside.errors import InputError
 
-SEPARATORS = ",;\t|"
-
-# A row's place for error messages, such as `labels.csv, line 7`, and its cells.
-TableRow = tuple[str, list[str]]
+TABLES = (".csv", ".tsv", ".jsonl")
+SPREADSHEETS = (".xlsx", ".xls", ".ods")
+OTHER_TABLES = (*SPREADSHEETS, "labels.txt", "labels.json")
+SEPARATORS = "\t;|,"
+SPARE_COLUMNS = 16  # beyond the header's, where spreadsheets leave empty cells
 
 
 def letters(text: str) -> str:
@@ -43,47 +48,83 @@ def read_mat(path: Path) -> dict[str, Any]:
         return loadmat(path, squeeze_me=True)
 
 
-def read_rows(path: Path, separator: str) -> list[TableRow]:
-    """The rows that are not empty, with their cells stripped."""
-    reader = csv.reader(io.StringIO(read_text(path)), delimiter=separator, skipinitialspace=True)
+def read_table(path: Path, *wanted: Sequence[str]) -> pd.DataFrame:
+    """The cells as stripped text, indexed by line. Each of `wanted` lists the headings of one column."""
+    if path.suffix.lower() in (*SPREADSHEETS, ".json"):
+        raise InputError(f"{path} may hold labels; save them as CSV")
+    lines = read_text(path).split("\n")
     with reading(path, "a table"):
-        rows = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
-    return [(place, cells) for place, cells in rows if any(cells)]
+        return (
+            _json_lines(path, lines) if path.suffix.lower() == ".jsonl" else _separated(path, lines, wanted)
+        )
 
 
-def read_columns(
-    path: Path, *columns: Sequence[str], optional: Sequence[Sequence[str]] = ()
-) -> list[TableRow]:
-    """The cells of some columns, each given by the headings that it may have, best first.
+def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
+    records = {at: parse_json(line, f"{path}, line {at}") for at, line in enumerate(lines, 1) if line.strip()}
+    cells = pd.DataFrame(list(records.values()), list(records), dtype=object)
+    return cells.fillna("").map(lambda cell: "" if isinstance(cell, list | dict) else str(cell).strip())
 
-    The header is the first row that has them all, which also settles the separator and skips any title.
-    The `optional` columns come last, and are empty if the table lacks them.
-    """
-    for separator in SEPARATORS:
-        rows = read_rows(path, separator)
-        for at, (place, header) in enumerate(rows):
-            headings = [letters(cell) for cell in header]
-            found = [
-                [letters(name) for name in names if letters(name) in headings]
-                for names in (*columns, *optional)
-            ]
-            if not all(found[: len(columns)]):
-                continue
-            for names in filter(None, found):
-                if headings.count(names[0]) > 1:
-                    raise InputError(f"{place}: two columns are called {names[0]}")
-            table = []
-            for place, cells in rows[at + 1 :]:
-                if any(cells[len(header) :]):
-                    raise InputError(
-                        f"{place}: more cells than the header; put quotes around text with {separator!r}"
-                    )
-                named = dict(zip(headings, cells, strict=False))
-                if cells != header:
-                    table.append((place, [named.get(names[0], "") if names else "" for names in found]))
-            return table
-    wanted = " and ".join(names[0] for names in columns)
-    raise InputError(f"{path} needs a header row with the columns {wanted}")
+
+def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) -> pd.DataFrame:
+    at, separator, header = _find_header(lines, wanted)
+    text = io.StringIO("\n" * at + "\n".join(lines[at:]))
+    options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    cells = pd.read_csv(text, sep=separator, names=range(len(header) + SPARE_COLUMNS), **options)
+    heights = 1 + sum(column.str.count("\n") for _, column in cells.items())  # a quoted cell can span lines
+    cells = cells.set_axis(heights.cumsum()).apply(lambda column: column.str.strip())
+    cells = cells[(cells != "").any(axis=1)]
+    for line in cells.index[(cells.iloc[:, len(header) :] != "").any(axis=1)]:
+        raise InputError(
+            f"{path}, line {line}: more cells than the header; put quotes around text with {separator!r}"
+        )
+    if _starts_with_image(header):  # then it is no header
+        header = ["path", *(["label"] if len(header) == 2 else map(str, range(2, len(header) + 1)))]
+    cells = cells.iloc[:, : len(header)].set_axis(header, axis=1)
+    return cells.loc[(cells != header).any(axis=1), cells.columns != ""]
+
+
+def _find_header(lines: list[str], wanted: Sequence[Sequence[str]]) -> tuple[int, str, list[str]]:
+    """The first line and separator that give most of the wanted headings, or else several cells."""
+    best, found = (-1, 0), (0, ",", [""])
+    for at, separator in product(range(min(len(lines), 100)), SEPARATORS):
+        row = [
+            cell.strip() for cell in next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
+        ]
+        headings = set(map(letters, row))
+        score = (
+            sum(not headings.isdisjoint(map(letters, names)) for names in wanted),
+            min(2, sum(map(bool, row))),
+        )
+        if row and score > best:
+            best, found = score, (at, separator, row)
+        if _starts_with_image(row):
+            break
+    return found
+
+
+def _starts_with_image(row: list[str]) -> bool:
+    return len(row) > 1 and row[0].lower().endswith(SUFFIXES) and not re.search(r"[\t;|]", row[0])
+
+
+def find_column(path: Path, cells: pd.DataFrame, headings: Sequence[str]) -> str | None:
+    """The table's own spelling of the first of these headings that it has."""
+    for heading in headings:
+        found = [name for name in cells if letters(name) == letters(heading)]
+        if len(found) > 1:
+            raise InputError(f"{path}: two columns are called {heading}; rename one")
+        if found:
+            return found[0]
+    return None
+
+
+def read_columns(path: Path, *headings: str, optional: str = "") -> Iterator[tuple[str, ...]]:
+    """Each row's place, such as `images.csv, line 7`, and its cells. An `optional` one may be empty."""
+    cells = read_table(path, *([heading] for heading in headings))
+    columns = [find_column(path, cells, [heading]) for heading in (*headings, optional)]
+    if None in columns[:-1]:
+        raise InputError(f"{path} needs a header row with the columns {' and '.join(headings)}")
+    places = (f"{path}, line {line}" for line in cells.index)
+    return zip(places, *(cells[name] if name else [""] * len(cells) for name in columns), strict=True)
 
 
 def whole_number(text: str) -> int | None:

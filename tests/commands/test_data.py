@@ -3,6 +3,7 @@ import csv
 import io
 import os
 import re
+import shutil
 import sys
 from contextlib import redirect_stdout
 
@@ -23,7 +24,7 @@ def root(tmp_path):
     for name in ("cat", "dog, small"):
         (tmp_path / name).mkdir()
         for index in range(10):
-            Image.new("RGB", (4, 4)).save(tmp_path / name / f"{index}.png")
+            Image.new("RGB", (4, 4), (index, len(name), 0)).save(tmp_path / name / f"{index}.png")
     return tmp_path
 
 
@@ -65,9 +66,9 @@ def test_a_list_redirected_into_its_folder_changes_nothing_even_after_a_move(tmp
         run(root)
         return capsys.readouterr().out.splitlines()[2:]
 
-    for folder in folders:
+    for shade, folder in enumerate(folders):
         (tmp_path / "old" / folder).mkdir(parents=True)
-        Image.new("RGB", (4, 4)).save(tmp_path / "old" / folder / "1.png")
+        Image.new("RGB", (4, 4), shade).save(tmp_path / "old" / folder / "1.png")
     before = described(tmp_path / "old")
     with (tmp_path / "old/labels.csv").open("w") as table, redirect_stdout(table):
         run(tmp_path / "old", "--list")
@@ -85,3 +86,26 @@ def test_a_name_that_is_not_text_is_listed_as_its_bytes(root):
 def test_an_unlabelled_split_lists_empty_cells(root, capsys):
     run(root / "cat", "--list", "--split", "test")
     assert [row[1:] for row in csv.reader(io.StringIO(capsys.readouterr().out))][1:] == [["", ""]] * 3
+
+
+def test_it_names_copies_with_different_labels_and_fails_if_they_are_many(root, capsys):
+    shutil.copy(root / "cat/0.png", root / "cat/same label.png")
+    shutil.copy(root / "cat/1.png", root / "dog, small/1.png")
+    run(root)
+    line = "One picture has different labels: cat/1.png (cat), dog, small/1.png (dog, small)"
+    assert capsys.readouterr().out.splitlines()[-2:] == ["No file is missing or unreadable.", line]
+    shutil.copy(root / "cat/1.png", root / "cat/2.png")
+    with pytest.raises(InputError, match="3 of the 21 images"):
+        run(root)
+    assert "cat/2.png (cat)" in capsys.readouterr().out
+
+
+def test_its_errors_name_its_own_options(root, capsys):
+    rows = [f'"{path.relative_to(root)}",{path.stem < "5"},x' for path in root.glob("*/*.png")]
+    (root / "survey.csv").write_text("\n".join(["photo,young,site", *rows]))
+    with pytest.raises(InputError, match="set --table"):
+        run(root)
+    with pytest.raises(InputError, match="'young', 'site'; choose one as --label_column"):
+        run(root, "--table", "survey.csv")
+    run(root, "--table", "survey.csv", "--image_column", "photo", "--label_column", "young")
+    assert "classes  2: False, True" in capsys.readouterr().out

@@ -113,6 +113,7 @@ def test_a_table_may_give_the_splits_and_a_spreadsheets_numbers(tree):
         ("a.jpg,cat", "no row for b.jpg"),
         ("a.jpg,cat\nb.jpg,dog\nc.jpg,dog", "line 4: 'c.jpg' is not an image"),
         ("a.jpg,cat\nb.jpg,", "line 3: b.jpg has no label"),
+        ('a.jpg,"big\ncat"\n\nb.jpg,', "line 5: b.jpg has no label"),
         ("a.jpg,1\nb.jpg,#N/A", "line 3: b.jpg has no label"),
         ("a.jpg,cat\nb.jpg,dog\na,dog", "line 4: a is listed again"),
         ("a.jpg,cat\nb.jpg,dog, small", "line 3: more cells"),

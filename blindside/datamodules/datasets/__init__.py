@@ -15,6 +15,7 @@ from blindside.datamodules.datasets import (
 )
 from blindside.datamodules.datasets.custom import custom_source
 from blindside.datamodules.datasets.source import Source
+from blindside.datamodules.layouts.labels_table import TableOptions
 from blindside.errors import InputError
 
 SOURCES = {
@@ -31,13 +32,17 @@ SOURCES = {
         nips2017.SOURCE,
         unlabelled.COCO,
         unlabelled.COMICS,
-        folder.SOURCE,
+        folder.folder_source(TableOptions()),
     )
 }
 
 
-def find_dataset(name: str) -> Source:
+def find_dataset(name: str, options: TableOptions) -> Source:
     """A packaged dataset by its name, or a user's function by its import path."""
+    if name == "folder":
+        return folder.folder_source(options)
+    if options != TableOptions():
+        raise InputError(f"`data.table` and its columns are for the dataset `folder`, not {name}")
     if name in SOURCES:
         return SOURCES[name]
     if "." in name or ":" in name:

@@ -1,9 +1,11 @@
 """A user's own images: in class folders, listed in a labels table, or unlabelled."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from blindside.core.class_lists import read_numbered_classes
@@ -19,48 +21,68 @@ from blindside.datamodules.layouts.class_folders import (
     split_folders,
     split_name,
 )
-from blindside.datamodules.layouts.labels_table import find_labels_table, may_hold_labels, read_labels_table
+from blindside.datamodules.layouts.labels_table import TableOptions
 from blindside.datamodules.layouts.parquet import read_parquet
+from blindside.datamodules.layouts.table_choice import (
+    NO_TABLE,
+    may_hold_labels,
+    read_tables,
+    tables_in,
+)
 from blindside.datamodules.naming import class_numbers, find_class_list, from_names, from_numbers, from_wnids
+from blindside.datamodules.tables import OTHER_TABLES, TABLES
 from blindside.errors import InputError
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", "labels.txt", "labels.json")
+
+def folder_source(options: TableOptions) -> Source:
+    tree = "CLASS/*.jpg, {train,val,test}/CLASS/*.jpg, or *.jpg with or without a labels.csv"
+    return Source("folder", partial(read, options), tree, exif=True)
 
 
-def read(root: Path) -> Catalog | None:
-    home = _unwrapped(root)
-    if catalog := read_parquet(root) or read_parquet(home):
+def read(options: TableOptions, root: Path) -> Catalog | None:
+    uses_tables = options.table != NO_TABLE
+    home = _unwrapped(root, uses_tables)
+    if options.table in (None, NO_TABLE) and (catalog := read_parquet(root) or read_parquet(home)):
+        if options.image_column or options.label_column:
+            raise InputError(f"{root} holds parquet, whose columns must be called `image` and `label`")
         order = {name_key(name): label for label, name in enumerate(catalog.classes)}
         return _named(catalog, order, home, root)
     if not any(walk(home)):
         return None
-    table = find_labels_table(home)
-    catalog, given = read_labels_table(table) if table else (read_class_folders(home), {})
-    return replace(_named(catalog, given, home, root) if catalog else _unlabelled(home), identify=_whole_path)
+    from_tables = read_tables(root, home, options) if uses_tables else None
+    if not from_tables and (options.image_column or options.label_column):
+        raise InputError(f"a column is named, but no table in {root} is read; name it with `data.table`")
+    catalog, given = from_tables or (read_class_folders(home), {})
+    catalog = _named(catalog, given, home, root) if catalog else _unlabelled(home, uses_tables)
+    return replace(catalog, identify=_whole_path)
 
 
-def _unwrapped(folder: Path) -> Path:
+def _unwrapped(folder: Path, uses_tables: bool) -> Path:
     """Step into a lone subfolder that holds the dataset, so that it is not taken for the only class."""
     inner = filled_folders(folder, (*SUFFIXES, ".parquet"))
-    if len(inner) != 1 or loose_images(folder) or find_labels_table(folder):
+    if len(inner) != 1 or loose_images(folder) or (uses_tables and tables_in(folder)):
         return folder
     only = inner[0]
     if split_name(only.name) or is_wnid(only.name):
         return folder
     is_class = find_class_list(folder) and only.name != "images" and loose_images(only)
-    return folder if is_class and not find_labels_table(only) else _unwrapped(only)
+    return folder if is_class and not tables_in(only) else _unwrapped(only, uses_tables)
 
 
-def _unlabelled(home: Path) -> Catalog:
-    for path in walk(home, _TABLES):
-        if may_hold_labels(home / path, _TABLES):
+def _unlabelled(home: Path, uses_tables: bool) -> Catalog:
+    for path in walk(home, TABLES + OTHER_TABLES):
+        if uses_tables and may_hold_labels(home / path):
             raise InputError(
-                f"{home / path} may hold labels; save them as {home / 'labels.csv'}, or move it away"
+                f"{home / path} may hold labels; name a CSV file of them with `data.table`, "
+                f"or set `data.table {NO_TABLE}`"
             )
     splits = {
         split: FolderImages(home, {folder: UNLABELLED}) for split, folder in split_folders(home).items()
     }
-    return Catalog(home, (), splits, "unlabelled images", scheme="folders")
+    layout = "unlabelled images"
+    if all(re.search(r"n\d{8}", path) for path in walk(home)):
+        layout += ", named with WordNet ids that the dataset `imagenet` reads as labels"
+    return Catalog(home, (), splits, layout, scheme="folders")
 
 
 def _whole_path(key: str) -> str:
@@ -93,11 +115,3 @@ def _named(catalog: Catalog, given: Mapping[str, int], *homes: Path) -> Catalog:
     return from_names(
         catalog, keys, {name_key(name): label for label, name in enumerate(classes)}, classes, ""
     )
-
-
-SOURCE = Source(
-    "folder",
-    read,
-    tree="CLASS/*.jpg, {train,val,test}/CLASS/*.jpg, or *.jpg with or without a labels.csv",
-    exif=True,
-)

@@ -115,8 +115,8 @@ def _samples(dataset: DatasetFolder, base: Path, folder: Path) -> Iterable[Sampl
 def _validation_labels(dataset: DatasetFolder, folder: Path) -> list[tuple[str, str, str]]:
     """Where each is listed, its name and its WordNet id: from Kaggle's table, Caffe's list or the devkit."""
     if path := dataset.find("LOC_val_solution.csv"):
-        rows = read_columns(path, ["ImageId"], ["PredictionString"])
-        return [(place, stem(name), boxes.partition(" ")[0]) for place, (name, boxes) in rows]
+        rows = read_columns(path, "ImageId", "PredictionString")
+        return [(place, stem(name), boxes.partition(" ")[0]) for place, name, boxes, _ in rows]
     if path := dataset.find("val.txt"):
         with reading(path, "lines of a file name and a label from 0 to 999"):
             wnids = dict(enumerate(imagenet_wnids()))

@@ -14,14 +14,14 @@ def read(root: Path) -> Catalog | None:
     dataset = DatasetFolder(root, r"(imagenet)?(nips|neurips)(2017|17)?(adversarial.*|dev.*)?|dataset")
     # The competition counts classes from 1, and TransferAttack's labels.csv from 0.
     if table := dataset.find("images.csv", "dev_dataset.csv"):
-        rows, first = read_columns(table, ["ImageId"], ["TrueLabel"], optional=[["TargetClass"]]), 1
+        rows, first = read_columns(table, "ImageId", "TrueLabel", optional="TargetClass"), 1
     elif table := dataset.find("labels.csv"):
-        rows, first = read_columns(table, ["filename"], ["label"], optional=[["targeted_label"]]), 0
+        rows, first = read_columns(table, "filename", "label", optional="targeted_label"), 0
     else:
         return None
     labels: dict[str, int] = {}
     targets: dict[str, int] = {}
-    for place, (name, label, target) in rows:
+    for place, name, label, target in rows:
         key = f"{name}.png" if first else name
         if key in labels:
             raise InputError(f"{place}: {name} is listed twice")
