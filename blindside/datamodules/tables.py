@@ -78,7 +78,7 @@ def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) ->
             f"{path}, line {line}: more cells than the header; put quotes around text with {separator!r}"
         )
     if _starts_with_image(header):  # then it is no header
-        header = ["path", *(["label"] if len(header) == 2 else map(str, range(2, len(header) + 1)))]
+        header = ["path", *(map(str, range(2, len(header) + 1)) if any(header[2:]) else ["label"])]
     cells = cells.iloc[:, : len(header)].set_axis(header, axis=1)
     return cells.loc[(cells != header).any(axis=1), cells.columns != ""]
 

@@ -92,6 +92,8 @@ def test_a_class_list_that_does_not_fit_is_refused(tree, folders, class_list, me
         "\ufeffFile Name;Label\r\na 1.jpg;cat\r\n;\r\nb.png;sea lion\r\ncafé.jpg;cat\r\n",
         'My photos, May\n\nclass\tnote\timage\ncat\t"x\ty"\ta 1\nsea lion\t\tb\ncat\t\tcafe\u0301\n',
         "images\\a 1.jpg, cat\n./images/B.PNG, sea lion\nimages/café.jpg, cat",
+        "Photos\na 1.jpg;cat;\nb.png;sea lion;\ncafé.jpg;cat;\n",
+        "id,cat,sea lion\na 1,1.0e+00,0\nb,False,True\ncafé,1,0\n",
         "path,label,class\na 1.jpg,0,cat\nb.png,1,sea lion\ncafé.jpg,0,cat\n",
     ],
 )
@@ -114,6 +116,7 @@ def test_a_table_may_give_the_splits_and_a_spreadsheets_numbers(tree):
         ("a.jpg,cat\nb.jpg,dog\nc.jpg,dog", "line 4: 'c.jpg' is not an image"),
         ("a.jpg,cat\nb.jpg,", "line 3: b.jpg has no label"),
         ('a.jpg,"big\ncat"\n\nb.jpg,', "line 5: b.jpg has no label"),
+        ("a.jpg,cat\nb.jpg,Cat.", "spell them alike"),
         ("a.jpg,1\nb.jpg,#N/A", "line 3: b.jpg has no label"),
         ("a.jpg,cat\nb.jpg,dog\na,dog", "line 4: a is listed again"),
         ("a.jpg,cat\nb.jpg,dog, small", "line 3: more cells"),

@@ -121,7 +121,7 @@ def test_a_table_for_each_split_gives_the_splits_but_a_lone_one_does_not(tree):
 def test_roboflows_export_whatever_its_classes_are_called(tree):
     for split, rows in {"train": "a.jpg, 1, 0, 0\nb.jpg, 0, 1, 0", "valid": "a.jpg, 0, 0, 1"}.items():
         tree.images(*(f"{split}/{row[:5]}" for row in rows.splitlines()))
-        tree.text(f"{split}/_classes.csv", f"filename, target, path, set\n{rows}")
+        tree.text(f"{split}/_classes.csv", f"filename, target, path, set, notes\n{rows}")
     assert tree.labels(split="train") == {"a": (0, "target"), "b": (1, "path")}
     assert tree.labels(split="val") == tree.labels(root="valid") == {"a": (2, "set")}
     tree.text("valid/_classes.csv", "filename, target, path, set\na.jpg, 1, 0, 1")

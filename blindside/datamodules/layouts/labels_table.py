@@ -1,9 +1,12 @@
 """Tables that give each image's class and, optionally, its split."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import pandas as pd
 
 from blindside.core.classes import name_key
 from blindside.core.files import unguarded
@@ -19,7 +22,6 @@ _IMAGE = "path filepath filename file image_path image_name image image_id img i
 _CLASS = "class class_name label labels category target class_id"
 _NUMBER = "label class_id label_id"
 _SPLIT = "split subset set"
-_ONES, _ZEROS = ["1", "1.0", "True", "TRUE"], ["0", "0.0", "False", "FALSE", ""]
 # What spreadsheets, pandas, R and SQL write for a missing value.
 _NO_VALUE = re.compile(r"|NA|<NA>|(?i:nan|-?inf|null|#?n/a)|#[A-Z/0]+[!?]")
 
@@ -71,8 +73,10 @@ class LabelsTable:
             self.labels = [named] if named else []
         elif len(self.others) == 1:  # as in Kaggle's `id,breed`; but Hugging Face's is often a caption
             self.labels = [] if path.stem == "metadata" else self.others
+        elif is_roboflow:
+            self.labels = [name for name in self.others if _marks(cells[name]).notna().any()]
         else:
-            is_one_hot = is_roboflow or cells[self.others].isin(_ONES + _ZEROS).all(axis=None)
+            is_one_hot = all(_marks(column).notna().all() for _, column in cells[self.others].items())
             self.labels = self.others if is_one_hot else []
 
     def find(self, file: str, split: str | None = None) -> list[str]:
@@ -89,7 +93,7 @@ class LabelsTable:
             raise InputError(f"{self.path} has the columns {columns}; choose one as `data.{kind}_column`")
         names = cells[self.labels[0]]
         if len(self.labels) > 1:
-            marked = cells[self.labels].isin(_ONES)
+            marked = cells[self.labels].apply(_marks)
             for line in cells.index[marked.sum(axis=1) != 1]:
                 raise InputError(f"{self.path}, line {line}: exactly one class must be marked with 1")
             names = marked.idxmax(axis=1)
@@ -99,6 +103,12 @@ class LabelsTable:
 
     def _names_images(self, values: set[str]) -> bool:
         return 2 * sum(bool(self.find(value)) for value in values) > len(values)
+
+
+def _marks(column: pd.Series) -> pd.Series:
+    """The cells as 0 and 1, and NaN where they are neither."""
+    marks = {cell: {"true": 1, "false": 0}.get(cell.lower(), whole_number(cell)) for cell in column.unique()}
+    return column.map({cell: mark for cell, mark in marks.items() if mark in (0, 1)})
 
 
 def read_labels(tables: Sequence[LabelsTable], test_count: int) -> tuple[Catalog, dict[str, int]]:
@@ -149,4 +159,8 @@ def read_labels(tables: Sequence[LabelsTable], test_count: int) -> tuple[Catalog
             )
         layout += f", leaving out {len(unlisted):,} test images that have none"
     catalog = catalog_of(images.folder, splits, layout, one_hot)
+    spellings: dict[str, str] = {}
+    for key in map(name_key, catalog.classes):
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", key).rstrip("."), key)) != key:
+            raise InputError(f"{tables[0].path} has the classes {other!r} and {key!r}; spell them alike")
     return replace(catalog, scheme="table" if True in has_splits else "folders"), numbers
