@@ -28,8 +28,8 @@ def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Sampl
             break
     else:
         raise InputError(
-            f"the images in {data.root} have no labels: put them in a folder for each class, "
-            "or list them in a labels.csv"
+            f"the images in {data.root} have no labels ({catalog.layout}): put them in a folder for each "
+            "class, or list them in a labels.csv"
         )
     if "train" in splits:
         return samples, ["The data has only a train split. A victim that learnt from it looks better on it."]
@@ -43,8 +43,15 @@ def unseen_once(pool: Selection, victim: Classifier) -> tuple[Samples, list[str]
     first = np.zeros(len(pool), dtype=bool)
     first[np.unique(pool.image_ids, return_index=True)[1]] = True
     seen = np.isin(pool.image_ids, victim.provenance.images)
-    left_out = {
-        "copies of other images": (~first).sum(),
+    left_out = {}
+    if conflicts := pool.conflicts():  # nothing tells which of their labels is right
+        doubtful = np.concatenate(conflicts)
+        first[doubtful] = False
+        reason = f"copies with different labels, such as {pool.name_copies(conflicts[0])}"
+        left_out[reason] = len(doubtful)
+        print(f"Leaving out {len(doubtful):,} {reason}.", flush=True)
+    left_out |= {
+        "copies of other images": (~first).sum() - sum(left_out.values()),
         "the victim's training images": (first & seen).sum(),
     }
     notes = [f"Left out as {reason}: {count:,}." for reason, count in left_out.items() if count]

@@ -1,7 +1,7 @@
 """`audit.json`: what an audit was asked, what it planned and how far it got, so that a rerun continues."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from blindside.audit.surrogates import Surrogates
 from blindside.core.files import write_json
 from blindside.core.reading import read_json, reading
 from blindside.core.settings import differences
+from blindside.datamodules.layouts.labels_table import TableOptions
 from blindside.errors import InputError
 from blindside.runs.folder import RunDir
 
@@ -47,6 +48,12 @@ class Journal:
     min_accuracy: float | None = None
     allotted: dict[str, int] = field(default_factory=dict)  # each stage's seconds of training; 0 skips it
     spent: float = 0
+
+    @property
+    def table_options(self) -> dict[str, Any]:
+        """Those of the datamodule that the user gave."""
+        names = [option.name for option in fields(TableOptions)]
+        return {name: self.settings[name] for name in names if self.settings.get(name)}
 
     def save(self, out: Path) -> None:
         write_json(RunDir(out).journal, {"format": FORMAT} | asdict(self))

@@ -58,6 +58,7 @@ class AuditRequest:
             "classes": _digest(victim.classes),
         }
         settings |= asdict(victim.preprocessing) | {"data": str(self.data.root), "dataset": self.data.dataset}
+        settings |= asdict(self.data.table_options)
         chosen = {
             "minutes": minutes,
             "eps": f"{levels(self.eps)}/255",

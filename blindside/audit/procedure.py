@@ -51,6 +51,9 @@ def audit(
     surrogates: Surrogates | None = None,
     wandb: Literal["offline", "online"] | None = None,
     spent: float = 0,
+    table: str | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
 ) -> Findings:
     """Measure how a classifier stands up to an attacker who never sees it. The same call continues.
 
@@ -71,6 +74,9 @@ def audit(
         surrogates: Other models for the attacker to start from.
         wandb: Log every stage to Weights & Biases.
         spent: Seconds of the budget that the caller has used already.
+        table: The table of labels, where `data` leaves a doubt; or `none` to ignore all tables.
+        image_column: The heading of its column of images.
+        label_column: The heading of its column of classes.
 
     Raises:
         InputError: For bad input, and for a victim that is near chance on clean images.
@@ -88,7 +94,8 @@ def audit(
     if folder.is_relative_to(root):
         raise InputError(f"--out {out} is inside --data {data}, and would be read as a class: move it out")
     import_modules([])
-    listed, source = read_classes(classes), ImageDataModule(dataset, str(root))
+    source = ImageDataModule(dataset, root, table=table, image_column=image_column, label_column=label_column)
+    listed = read_classes(classes)
     samples, notes = images.labelled_images(source, listed)
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))

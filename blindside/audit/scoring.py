@@ -96,6 +96,7 @@ def score(
         plan.image_size,
         plan.batch_size,
         split_file=str(out / SPLIT_FILE),
+        **journal.table_options,
     )
     evaluation = Evaluation(
         victim,

@@ -97,6 +97,7 @@ def _options(name: str, journal: Journal, files: dict[str, str]) -> dict[str, An
         "seed_everything": settings["seed"],
         "data.dataset": settings["dataset"],
         "data.root": settings["data"],
+        **{f"data.{option}": value for option, value in journal.table_options.items()},
         "data.train_split": "train",
         "data.image_size": plan.surrogate_size,
         "trainer.enable_progress_bar": False,

@@ -1,12 +1,14 @@
 """`blindside audit`: how the user's own classifier stands up to transfer attacks."""
 
 import argparse
+import re
 import sys
 import time
 import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from blindside.commands.data import add_table_arguments
 from blindside.errors import InputError
 from blindside.runs.folder import RunDir
 
@@ -37,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mean", type=float, nargs=3, metavar=("R", "G", "B"), help="subtracted from [0, 1] RGB")
     add("--std", type=float, nargs=3, metavar=("R", "G", "B"), help="the divisor after that")
 
+    add_table_arguments(parser)
+
     add = parser.add_argument_group("the attacker").add_argument
     add("--eps", help="the most that a pixel may change (default: 16/255)")
     add("--targets", nargs="+", metavar="CLASS", help="to aim at (default: up to three, evenly spaced)")
@@ -58,7 +62,9 @@ def run(args: argparse.Namespace) -> None:
     surrogates = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
     try:
         all_findings = _audit_each(options.pop("victim"), options | {"surrogates": surrogates}, start)
-    except (InputError, OSError):
+    except InputError as error:  # here a table's options have no section
+        raise InputError(re.sub(r"`data\.((table|\w+_column)[^`]*)`", r"--\1", error.message)) from error
+    except OSError:
         raise
     except Exception:  # Python's own status for it, 1, is that of a model that failed its audit
         traceback.print_exc()

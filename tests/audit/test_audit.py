@@ -229,3 +229,20 @@ def test_spent_minutes_skip_the_generators_and_end_the_scoring(command, photos, 
     assert [one["image"] for one in answers(tmp_path / "test")[0]] == [
         one["image"] for one in answers(out)[0]
     ]
+
+
+def test_a_tables_options_reach_every_stage(command, refused, photos, tmp_path):
+    data, tint = tmp_path / "data", "tests.toys.Tint"
+    data.mkdir()
+    rows = ["id,photo,tint,site"]
+    for number, file in enumerate(sorted(photos.glob("*/*.png"))):
+        shutil.copy(file, data / f"{number}.png")
+        rows.append(f"x,{number}.png,{file.parent.name},lab")
+    for name in ("a.csv", "b.csv"):
+        (data / name).write_text("\n".join(rows))
+    with refused("set --table"):
+        command(tint, data=data)
+    results = command(tint, "--table=a.csv", "--image_column=photo", "--label_column=tint", data=data)
+    assert {float(row["clean_accuracy"]) for row in results} == {100}
+    options = {"data.table": "b.csv", "data.image_column": "photo", "data.label_column": "tint"}
+    assert float(toys.score("noise", data, tmp_path / "test", [tint], options)[0]["clean_accuracy"]) == 100

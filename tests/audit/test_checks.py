@@ -136,6 +136,14 @@ def test_the_train_split_and_copies_are_left_out(opened, images, tmp_path):
     assert "copies of other images: 1." in " ".join(journal["notes"])
 
 
+def test_a_picture_with_two_labels_is_named_and_left_out(opened, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    shutil.copy(data / "red" / "0.png", data / "blue" / "0.png")
+    journal, split = opened(TINT, data)
+    assert not {"red/0.png", "blue/0.png"} & {*split["splits"]["train"], *split["splits"]["test"]}
+    assert journal["notes"][0].endswith("such as blue/0.png (blue), red/0.png (red): 2.")
+
+
 def test_images_that_a_weight_file_learnt_from_are_left_out(opened, victim, images, tmp_path):
     data = shutil.copytree(images / "test", tmp_path / "data")
     shutil.copy(images / "train" / "red" / "0.png", data / "red" / "learnt.png")
