@@ -70,7 +70,7 @@ def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) ->
     text = io.StringIO("\n" * at + "\n".join(lines[at:]))
     options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     cells = pd.read_csv(text, sep=separator, names=range(len(header) + SPARE_COLUMNS), **options)
-    heights = 1 + sum(column.str.count("\n") for _, column in cells.items())  # a quoted cell can span lines
+    heights = 1 + cells.apply(lambda column: column.str.count("\n")).sum(axis=1)  # a cell can span lines
     cells = cells.set_axis(heights.cumsum()).apply(lambda column: column.str.strip())
     cells = cells[(cells != "").any(axis=1)]
     for line in cells.index[(cells.iloc[:, len(header) :] != "").any(axis=1)]:
