@@ -67,7 +67,7 @@ def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
 
 def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) -> pd.DataFrame:
     at, separator, header = _find_header(lines, wanted)
-    text = io.StringIO("\n" * at + "\n".join(lines[at:]))
+    text = io.StringIO("\n" * at + "\n".join(lines[at:]) + "\n")
     options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     cells = pd.read_csv(text, sep=separator, names=range(len(header) + SPARE_COLUMNS), **options)
     heights = 1 + cells.apply(lambda column: column.str.count("\n")).sum(axis=1)  # a cell can span lines

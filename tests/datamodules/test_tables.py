@@ -5,7 +5,10 @@ import shutil
 import pandas as pd
 import pytest
 
+from blindside import configs
+from blindside.commands import grid
 from blindside.errors import InputError
+from blindside.runs.job import Job
 
 ANIMALS = {"a": (0, "cat"), "b": (1, "dog"), "c": (1, "dog"), "d": (0, "cat")}
 ROWS = "a.jpg,cat\nb.jpg,dog\nc.jpg,dog\nd.jpg,cat"
@@ -63,6 +66,8 @@ def test_a_table_that_may_differ_from_the_folders_is_never_passed_over(parts, na
         ("metadata.jsonl", "\n".join(json.dumps({"file_name": f"{n}.jpg", "text": n * 2}) for n in "abcd")),
         ("budget.csv", "item,cost\nlens,5\nstrap,5\nbag,7"),
         ("notes.csv", ""),
+        ("notes.csv", "to do\nbuy, borrow, or mend a lens"),
+        ("labels.json", '["cat", "dog"]'),
         ("labels.txt", "0 cat\n1 dog"),
     ],
 )
@@ -71,6 +76,13 @@ def test_a_table_that_adds_nothing_leaves_class_folders_as_they_are(sorted_photo
     sorted_photos.text(name, text)
     after = sorted_photos.open().scored
     assert (after.name, after.classes, after.fingerprint) == (before.name, before.classes, before.fingerprint)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_table_in_another_encoding_is_not_passed_over(parts, encoding):
+    parts.path("survey.csv").write_text(f"file,catégorie\n{ROWS}", encoding=encoding)
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        parts.labels()
 
 
 def test_a_table_that_corrects_a_class_folder_is_used(sorted_photos):
@@ -176,6 +188,16 @@ def test_each_doubt_names_the_option_that_settles_it(tree, tmp_path):
         options[option] = value
     assert tree.labels(**options) == ANIMALS
     assert tree.labels(**options | {"table": shutil.move(tree.root / "spring.csv", tmp_path)}) == ANIMALS
+
+
+def test_a_grid_checks_its_data_with_the_tables_options(parts, tmp_path):
+    parts.text("survey.csv", f"photo,kind\n{ROWS}")
+    stack = tuple(map(configs.locate, ("attacks/noise", "data/folder")))
+    settings = {"data.root": parts.root, "model.victims": ["tests.toys.Tint"]}
+    with pytest.raises(InputError, match="set `table`"):
+        grid._check([Job("test", stack, settings)], tmp_path)
+    for table in ("survey.csv", "*.csv", "none"):
+        grid._check([Job("test", stack, settings | {"data.table": table})], tmp_path)
 
 
 def test_a_pattern_names_several_tables(parts):

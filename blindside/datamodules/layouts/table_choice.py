@@ -10,7 +10,7 @@ from itertools import combinations
 from pathlib import Path
 
 from blindside.core.classes import name_key
-from blindside.core.reading import read_text
+from blindside.core.reading import read_text, reading
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.images import SUFFIXES, entries, walk
 from blindside.datamodules.layouts.class_folders import filled_folders, loose_images, read_class_folders
@@ -40,36 +40,42 @@ def may_hold_labels(path: Path) -> bool:
 def read_tables(root: Path, home: Path, options: TableOptions) -> tuple[Catalog, dict[str, int]] | None:
     """What `read_labels` gives, or None if no table has the labels. The images are in `home`, in `root`."""
     top = tables_in(home)
-    named = [path for path in top if path.stem.lower() == "labels"]
-    if not (paths := _given(root, options.table) if options.table else named or _candidates(root, top)):
+    named = _given(root, options.table) if options.table else [p for p in top if p.stem.lower() == "labels"]
+    if not (paths := named or _candidates(root, top)):
         return None
     images = ImageIndex(home if all(path.is_relative_to(home) for path in paths) else root)
-    submissions = [home / entry.name for entry in entries(home) if _is_submission(home / entry.name)]
+    if named:
+        return _read([LabelsTable(path, options, images) for path in paths], home, options)
+    has_folders = not options.label_column and _has_class_folders(home, top)
+    if has_folders:  # a file about something else need not even be readable
+        paths = [path for path in paths if _has_usual_name(path) or _mentions_images(path, images)]
     try:
-        tables = [LabelsTable(path, options, images) for path in paths]
-        if not (options.table or named or options.label_column) and _has_class_folders(home, top):
-            if not (differing := list(filter(_differs_from_folders, tables))):
+        readable = [path for path in paths if path.suffix.lower() in TABLES]
+        tables = [LabelsTable(path, options, images) for path in readable or paths]
+        if has_folders:
+            if (table := next(filter(_differs_from_folders, tables), None)) is None:
                 return None
-            if (table := differing[0]).is_guess or not _has_usual_name(table.path):
+            if table.is_guess or not _has_usual_name(table.path):
                 raise InputError(f"{table.path} and the folders give different classes; set `data.table`")
-        if not options.table:
-            tables = [table for table in tables if table.naming or table.cells.empty] or tables
-            _refuse_rivals(tables)
-        test_count = len(read_table(submissions[0])) if submissions else 0
-        first = min(tables, key=lambda table: table.split == "test")
-        for table in list(tables):  # a competition's `test.csv` has all of the columns but the labels
-            if (
-                table.split == "test"
-                and first.labels
-                and not find_column(table.path, table.cells, first.labels)
-            ):
-                tables.remove(table)
-                test_count = len(table.cells)
-        return read_labels(tables, test_count)
+        return _read(
+            [table for table in tables if table.naming or table.cells.empty] or tables, home, options
+        )
     except InputError as error:
-        if options.table or named:
-            raise
         raise InputError(f"{error.message} (`data.table {NO_TABLE}` ignores all tables)") from error
+
+
+def _read(tables: list[LabelsTable], home: Path, options: TableOptions) -> tuple[Catalog, dict[str, int]]:
+    for one, other in combinations(() if options.table else tables, 2):
+        if one.path.parent == other.path.parent and len({one.split, other.split} - {None}) < 2:
+            raise InputError(f"{one.path} and {other.path.name} could both hold the labels; set `data.table`")
+    submissions = filter(_is_submission, map(Path, entries(home)))
+    test_count = next((len(read_table(path)) for path in submissions), 0)
+    labels = min(tables, key=lambda table: table.split == "test").labels
+    for table in list(tables):  # a competition's `test.csv` has all of the columns but the labels
+        if table.split == "test" and labels and not find_column(table.path, table.cells, labels):
+            tables.remove(table)
+            test_count = len(table.cells)
+    return read_labels(tables, test_count)
 
 
 def _given(root: Path, table: str) -> list[Path]:
@@ -84,24 +90,21 @@ def _given(root: Path, table: str) -> list[Path]:
 
 
 def _candidates(root: Path, top: list[Path]) -> list[Path]:
-    """Tables of any name at the top, and of a usual name anywhere. One that we cannot read comes last."""
+    """Tables of any name at the top, and of a usual name anywhere."""
     usual = [root / path for path in walk(root, TABLES + OTHER_TABLES) if _has_usual_name(root / path)]
-    paths = list(filter(may_hold_labels, dict.fromkeys(top + usual)))
-    if readable := [path for path in paths if path.suffix.lower() in TABLES]:
-        return readable
-    # `labels.txt` and `labels.json` are more often lists of classes.
-    return [path for path in paths if path.suffix.lower() in SPREADSHEETS or _mentions_images(path)]
+    return [path for path in dict.fromkeys(top + usual) if may_hold_labels(path) and not _lists_classes(path)]
 
 
-def _mentions_images(path: Path) -> bool:
-    text = read_text(path).lower()
-    return any(suffix in text for suffix in SUFFIXES)
+def _lists_classes(path: Path) -> bool:
+    """As a `labels.txt` or `labels.json` usually does."""
+    text = None if path.suffix.lower() in TABLES + SPREADSHEETS else read_text(path).lower()
+    return text is not None and not any(suffix in text for suffix in SUFFIXES)
 
 
-def _refuse_rivals(tables: list[LabelsTable]) -> None:
-    for one, other in combinations(tables, 2):
-        if one.path.parent == other.path.parent and len({one.split, other.split} - {None}) < 2:
-            raise InputError(f"{one.path} and {other.path.name} could both hold the labels; set `data.table`")
+def _mentions_images(path: Path, images: ImageIndex) -> bool:
+    with reading(path, "a table"), path.open("rb") as stream:
+        start = os.fsdecode(stream.read(65_536).replace(b"\0", b""))
+    return any(images.find(word.strip(), "", None) for word in re.split(r'[,;|"\t\n]', start))
 
 
 def _has_class_folders(home: Path, top: list[Path]) -> bool:
