@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
+import torch
 from lightning import Callback, LightningDataModule, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
@@ -40,7 +41,7 @@ def load_attack(
 
     Args:
         attack: A packaged name such as `bsr`, a YAML file, an `Attack`, or a trained generator or its file.
-        surrogate: The model to craft on, or a list for an ensemble. A module takes [0, 1] RGB, and is copied.
+        surrogate: The model to craft on, or a list for an ensemble. A module is copied.
         eps: The budget, such as "8/255". By default 16/255, or the one that a generator was trained for.
         generator: The weight file for the packaged attack `generator`.
         classes: The class names for the head of a zero-shot CLIP surrogate.
@@ -59,6 +60,7 @@ def load_attack(
     return BoundAttack(resolved, model, parse_eps(eps))
 
 
+@torch.inference_mode(False)  # attacks differentiate, whatever the caller does
 def evaluate(
     attacks: AttackSource | BoundAttack | Sequence[AttackSource | BoundAttack | AttackSetup],
     *,
@@ -77,7 +79,7 @@ def evaluate(
 
     Args:
         attacks: One or more of what `load_attack` takes or returns.
-        victims: The models to score. Each is a SPEC, or a module that takes [0, 1] RGB.
+        victims: The models to score. Each is a SPEC, a `ModelSpec` or a module.
         data: A datamodule, whose test split is scored, or a DataLoader of `(images, labels)` in [0, 1].
         surrogate: The model to craft on, or a list for an ensemble, for attacks that bring none.
         eps: The budget, or a list of them. By default 16/255, or that of the attacks from `load_attack`.

@@ -17,7 +17,9 @@ from blindside.core.spec import ModelSpec
         ("~nobody-at-all/model.pt2", ("pt2", "", "", "", Path("~nobody-at-all/model.pt2"))),
         ("model.onnx", ("onnx", "", "", "", Path("model.onnx"))),
         ("mylab.Model", ("class_path", "", "", "", None)),
-        ("model.pth", ("unknown", "", "", "", None)),
+        ("model.pt", ("torchscript", "", "", "", Path("model.pt"))),
+        ("model_best.pth.tar", ("unknown", "", "", "", None)),
+        ("hf:google/vit-base.v2", ("hf", "hf", "google/vit-base.v2", "", None)),
         ("", ("unknown", "", "", "", None)),
     ],
 )
@@ -27,13 +29,20 @@ def test_any_text_is_parsed_without_its_file(text, parts):
 
 
 def test_only_published_weights_are_downloaded():
-    published = ["timm:resnet18.a1_in1k", "clip:RN50", "clip:RN50.yfcc15m"]
-    others = ["timm:resnet18", "timm:resnet18.a1_in1k@w.pth", "clip:RN50@w.pt", "mta", "mylab.Model"]
+    published = ["timm:resnet18.a1_in1k", "clip:RN50", "clip:RN50.yfcc15m", "hf:microsoft/resnet-50"]
+    others = [
+        "timm:resnet18",
+        "timm:resnet18.a1_in1k@w.pth",
+        "clip:RN50@w.pt",
+        "mta",
+        "mylab.Model",
+        "hf:./a",
+    ]
     assert [text for text in published + others if ModelSpec(text).is_pretrained] == published
 
 
 def test_class_paths_and_pt2_files_may_run_code():
-    unsafe = ["os.abort", "model.pt2", "model.pth"]
+    unsafe = ["os.abort", "model.pt2", "model.pth", "hf:folder"]
     safe = ["timm:resnet18@w.pth", "w.safetensors", "mta@w.pth"]
     assert [text for text in unsafe + safe if ModelSpec(text).runs_no_code] == safe
 

@@ -18,6 +18,7 @@ from blindside.core.budget import levels
 from blindside.core.pixels import require_pixels
 from blindside.errors import InputError
 from blindside.models import Classifier
+from blindside.models.probe import probe
 from blindside.objectives import Goal
 
 
@@ -64,6 +65,8 @@ class BoundAttack:
         elif self.surrogate and self.attack.needs_surrogate:
             with torch.inference_mode(False):  # or its weights could no longer be differentiated through
                 self.surrogate.to(images.device)
+            if not all(member.reader.scores for member in self.surrogate.members):  # it has never run
+                probe(self.surrogate, (images.shape[2], images.shape[3]))
             goal = self._surrogate_goal(self.surrogate, images.float(), labels, targets)
         else:
             goal = None

@@ -41,7 +41,14 @@ def at_any_size(
 
 @torch.no_grad()
 def _takes(member: Classifier, blank: Tensor) -> bool:
+    own = member.preprocessing
     try:
-        return len(member.network.forward(blank)) == 1  # by `forward`, since it is no pass of the attack
+        member.preprocessing = replace(own, size=None)
+        result = member.network.forward(
+            member.prepare(blank)
+        )  # by `forward`, since it is no pass of the attack
+        return len(replace(member.reader).logits(result, 1, settle=False)) == 1
     except Exception:  # the network is anyone's code
         return False
+    finally:
+        member.preprocessing = own

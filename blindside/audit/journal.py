@@ -1,6 +1,7 @@
 """`audit.json`: what an audit was asked, what it planned and how far it got, so that a rerun continues."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +49,8 @@ class Journal:
     min_accuracy: float | None = None
     allotted: dict[str, int] = field(default_factory=dict)  # each stage's seconds of training; 0 skips it
     spent: float = 0
+    # Audits used to put a module inside a wrapper, and recorded the wrapper's code and preprocessing.
+    wraps_modules: bool = False
 
     @property
     def table_options(self) -> dict[str, Any]:
@@ -59,8 +62,15 @@ class Journal:
         write_json(RunDir(out).journal, {"format": FORMAT} | asdict(self))
 
     @classmethod
-    def resume(cls, out: Path, settings: dict[str, Any], signature: list[float]) -> Self | None:
-        """The journal of this same audit, or None if `out` is free for a new one."""
+    def resume(
+        cls, out: Path, settings: dict[str, Any], sign: Callable[[int], list[float]], is_module: bool
+    ) -> Self | None:
+        """The journal of this same audit, or None if `out` is free for a new one.
+
+        Args:
+            sign: Gives the victim's signature at an image size.
+            is_module: The victim was given as a module.
+        """
         if not RunDir(out).journal.is_file():
             if out.exists() and (not out.is_dir() or any(_is_work(path) for path in out.iterdir())):
                 raise InputError(f"{out} already holds other files: choose a new --out")
@@ -69,9 +79,12 @@ class Journal:
             stored = read_json(RunDir(out).journal)
             if stored.pop("format") > FORMAT:
                 raise InputError(f"{out} holds an audit by a newer Blindside: upgrade to continue it")
-            if shown := differences(stored["settings"], settings):
+            stored["wraps_modules"] = is_module and stored.get("wraps_modules", True)
+            ignored = ("victim_code", "size", "mean", "std") if stored["wraps_modules"] else ()
+            if shown := differences(stored["settings"], settings, ignored):
                 raise InputError(f"{out} holds another audit ({shown}): choose a new --out")
             plan = stored["plan"]
+            signature = sign(plan["image_size"])
             if math.dist(plan["signature"], signature) > 0.02 * math.hypot(*signature):
                 raise InputError(
                     f"{out} holds an audit of a victim that answers differently: choose a new --out"

@@ -14,9 +14,8 @@ from torch import Tensor
 
 from blindside.audit import images, surrogates
 from blindside.audit.budget import Clock, Pace, seconds_per_image
-from blindside.audit.checkup import check_accuracy
 from blindside.audit.journal import AuditPlan, Journal
-from blindside.audit.victim import signature
+from blindside.audit.victim import as_options, signature
 from blindside.audit.white_box import has_gradients
 from blindside.core.budget import levels
 from blindside.core.precision import autocast, device_type, fastest_precision
@@ -24,6 +23,7 @@ from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import Samples
 from blindside.datamodules.naming import class_numbers
 from blindside.datamodules.split_file import write_split_file
+from blindside.evaluation.checkup import SAMPLED, CleanSample, check_victim
 from blindside.models import Classifier
 from blindside.models.generators.targets import TargetChoice, choose_targets
 
@@ -46,7 +46,7 @@ class AuditRequest:
     seed: int
     targets: TargetChoice | None
     surrogates: surrogates.Surrogates
-    stated: list[str]  # which of the `classes` and the `normalisation` the user gave
+    min_clean_accuracy: float | None
     notes: list[str]
 
     def settings(self, pool: Selection, minutes: float) -> dict[str, Any]:
@@ -57,8 +57,9 @@ class AuditRequest:
             "victim_code": victim.code,
             "classes": _digest(victim.classes),
         }
-        settings |= asdict(victim.preprocessing) | {"data": str(self.data.root), "dataset": self.data.dataset}
         settings |= asdict(self.data.table_options)
+        settings |= {name: getattr(victim.preprocessing, name) for name in ("size", "mean", "std")}
+        settings |= victim.unusual_settings | {"data": str(self.data.root), "dataset": self.data.dataset}
         chosen = {
             "minutes": minutes,
             "eps": f"{levels(self.eps)}/255",
@@ -76,14 +77,14 @@ def open_audit(request: AuditRequest, settings: dict[str, object], clock: Clock,
     classes = [victim.classes[output] for output in outputs]
     chosen = None if request.targets is None else list(choose_targets(classes, request.targets))
 
-    sample, labels, decode = _sample(data.selection("sample", request.samples), request.seed, clock)
+    pool = data.selection("sample", request.samples)
+    sample, labels, decode = _sample(pool, request.seed, clock)
     sample = sample.to(device)
     victim_pace = seconds_per_image(victim, sample[:8])
     count = max(32, int(0.03 * clock.budget / victim_pace))
-    accuracy, doubt = check_accuracy(victim, sample[:count], labels[:count], request.stated)
-    print(
-        f"Clean accuracy is {accuracy:.1f}% on a sample of {len(sample[:count])} images. {doubt}", flush=True
-    )
+    checked = CleanSample.gather([(sample[:count], labels[:count])])
+    if accuracy := check_victim(victim, checked, request.min_clean_accuracy, as_options):
+        print(f"Clean accuracy is {accuracy:.1f}% on a sample of {len(checked.labels)} images.", flush=True)
 
     side = int(np.clip(data.image_size, *SIDES.get(device, SIDES["other"])))
     before = clock.spent
@@ -116,17 +117,17 @@ def open_audit(request: AuditRequest, settings: dict[str, object], clock: Clock,
         white_box=has_gradients(victim, sample[:2]),
         batch_size=int(np.clip(expected // 8, 2, 8 if device == "cpu" else 32)),
     )
-    notes = [*request.notes, *filter(None, [doubt]), *_notes(plan, victim, request.samples)]
-    journal = Journal(settings, plan, _threat_model(plan, request.eps), notes)
+    notes = [*request.notes, *_notes(plan, victim, request.samples)]
+    journal = Journal(settings, plan, _threat_model(plan, request.eps, pool.frame.shape), notes)
     write_split_file(out / SPLIT_FILE, classes, splits)
     journal.save(out)
     return journal
 
 
 def _sample(pool: Selection, seed: int, clock: Clock) -> tuple[Tensor, Tensor, float]:
-    """Up to 256 random images, their labels, and the seconds that one takes to decode."""
+    """A few random images, their labels, and the seconds that one takes to decode."""
     start, items = time.monotonic(), []
-    for index in splitting.shuffled(pool.samples, seed)[:256].tolist():
+    for index in splitting.shuffled(pool.samples, seed)[:SAMPLED].tolist():
         items.append(pool[index])
         if len(items) >= 32 and time.monotonic() - start > 0.02 * clock.budget:
             break
@@ -154,8 +155,8 @@ def _notes(plan: AuditPlan, victim: Classifier, samples: Samples) -> Sequence[st
         "Class numbers tell CLIP nothing: name the classes with --classes, for a stronger attack.": (
             plan.zero_shot and class_numbers(victim.classes) is not None
         ),
-        "The victim's input is not square. Images are attacked as smaller squares, then stretched.": (
-            len(set(victim.preprocessing.size or ())) > 1
+        "The victim is randomised. Each attacked image meets the same random draws as its clean image.": (
+            victim.randomized
         ),
         "The victim gives no gradients, so there is no white-box control.": not plan.white_box,
         f"To save time on a CPU, the fitted surrogates see {plan.surrogate_size} px. A GPU may find more.": (
@@ -166,12 +167,13 @@ def _notes(plan: AuditPlan, victim: Classifier, samples: Samples) -> Sequence[st
     return [*(note for note, applies in notes.items() if applies), caution]
 
 
-def _threat_model(plan: AuditPlan, eps: float) -> list[str]:
+def _threat_model(plan: AuditPlan, eps: float, shape: tuple[int, int]) -> list[str]:
+    size = shape[0] if shape[0] == shape[1] else "{} x {}".format(*shape)
     return [
         "The attacker never queries the victim, and uses nothing of its weights or its architecture.",
         f"The attacker has public pretrained models, the class names, and {plan.fitted_images:,} labelled "
         "images from the same source. None of those is scored.",
-        f"Each pixel of the {plan.image_size} px image may change by up to {levels(eps)}/255. "
+        f"Each pixel of the {size} px image may change by up to {levels(eps)}/255. "
         "The 8-bit image reaches the victim as it is.",
         "The worst case grants one try with each attack: an image counts as lost if any of them succeeds.",
     ]

@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 from torch import nn
 
 from blindside.audit import images, stages
@@ -16,13 +18,16 @@ from blindside.audit.journal import Journal
 from blindside.audit.planning import AuditRequest, open_audit
 from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
-from blindside.audit.victim import ClassList, describe, frozen_victim, name_outputs, read_classes, signature
+from blindside.audit.victim import VictimSource, frozen_victim, name_outputs, signature
 from blindside.core.budget import DEFAULT_EPS, parse_eps
 from blindside.core.precision import device_type
+from blindside.core.spec import Channels, Dtype, Layout, Scores
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.models.generators.targets import TargetChoice
+from blindside.models.image_size import natural_aspect
+from blindside.models.names import ClassList, read_classes
 from blindside.models.probe import probe
 from blindside.reporting.report import write_report
 from blindside.runner.imports import import_modules
@@ -33,15 +38,24 @@ MINUTES = 20.0
 IMAGES_A_MINUTE = 2000  # more are not even opened
 
 
+@torch.inference_mode(False)  # the attacker trains and differentiates, whatever the caller does
 def audit(
-    victim: str | os.PathLike[str] | nn.Module,
+    victim: VictimSource,
     data: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
     classes: ClassList = None,
-    size: int | None = None,
-    mean: Sequence[float] | None = None,
-    std: Sequence[float] | None = None,
+    size: int | tuple[int, int] | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    channels: Channels | None = None,
+    layout: Layout | None = None,
+    dtype: Dtype | None = None,
+    output: int | str | None = None,
+    scores: Scores | None = None,
+    randomized: bool = False,
+    prefix: str | None = None,
+    min_clean_accuracy: float | None = None,
     minutes: float = MINUTES,
     min_accuracy: float | None = None,
     eps: str | float = DEFAULT_EPS,
@@ -58,13 +72,22 @@ def audit(
     """Measure how a classifier stands up to an attacker who never sees it. The same call continues.
 
     Args:
-        victim: A model SPEC, or a module from N x 3 x H x W RGB in [0, 1] to a score for each class.
+        victim: A model SPEC, a `ModelSpec` or a module.
         data: A folder of labelled images that the victim did not learn from.
         out: The folder for the report and all the work behind it.
         classes: The victim's class names in output order, a file of them, or `imagenet`.
-        size: The side of the victim's input, where its file does not say.
+        size: The side of the victim's input, or its height and width, where its file does not say.
         mean: What to subtract from [0, 1] RGB before the victim sees it.
         std: What to divide by after that.
+        channels: The order of its input's channels, or `grey` for one.
+        layout: Whether the channels come before the height and the width, or after them.
+        dtype: The type of its input.
+        output: The name or position of its scores, if it returns several things.
+        scores: Whether those are logits or probabilities.
+        randomized: It answers at random on purpose.
+        prefix: What its weights are called in a checkpoint that holds several networks.
+        min_clean_accuracy: Stop if its accuracy is below this percentage; by default, if near chance. With 0,
+            a victim that looks wrongly fed is audited too.
         minutes: The time budget.
         min_accuracy: The percentage that the worst-case accuracy must reach for the audit to have `passed`.
         eps: The most that a pixel may change.
@@ -79,7 +102,7 @@ def audit(
         label_column: The heading of its column of classes.
 
     Raises:
-        InputError: For bad input, and for a victim that is near chance on clean images.
+        InputError: For bad input, and for a victim that fails the check on clean images.
     """
     if not 0 < minutes < math.inf:
         raise InputError(f"minutes must be a positive number, not {minutes}")
@@ -100,28 +123,32 @@ def audit(
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
 
-    model = frozen_victim(victim, listed or source.classes, size)
-    describe(model, size, mean, std)
+    stated = {"classes": list(listed) or None, "size": size, "mean": mean, "std": std, "prefix": prefix}
+    stated |= {"channels": channels, "layout": layout, "dtype": dtype}
+    stated |= {"output": output, "scores": scores, "randomized": randomized}
+    model = frozen_victim(victim, stated, source.classes)
     side = min(model.preprocessing.size or [images.natural_size(pool)])
     probe(model.to(device_type()), side)
-    outputs = name_outputs(model, listed, source.catalog, present, side)
+    outputs = name_outputs(model, source.catalog, present, side)
     samples, left_out = images.unseen_once(pool, model)
-    given = {"classes": bool(listed), "normalisation": mean is not None or std is not None}
     request = AuditRequest(
         model,
-        source.at_size(side),
+        source.at_size(side, natural_aspect([model])),
         images.relabelled(samples, present, outputs),
         budget,
         seed,
         targets,
         surrogates or Surrogates(),
-        stated=[name for name, is_given in given.items() if is_given],
+        min_clean_accuracy,
         notes=notes + left_out,
     )
     settings = request.settings(pool, minutes)
     with RunDir(folder).locked():
-        if journal := Journal.resume(folder, settings, signature(model, side)):
+        if journal := Journal.resume(
+            folder, settings, partial(signature, model), isinstance(victim, nn.Module)
+        ):
             clock, model.spec = Clock(minutes, journal.spent), journal.plan.victim
+            model.code = journal.settings["victim_code"]  # as the scores so far have it
         else:
             journal = open_audit(request, settings, clock, folder)
         journal.min_accuracy = min_accuracy

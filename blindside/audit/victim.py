@@ -1,107 +1,57 @@
 """The user's model as a victim, and which of its outputs each of the folders stands for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from blindside.core.class_lists import read_class_list
-from blindside.core.classes import imagenet_classes, name_key, standard_names
+from blindside.core.classes import name_key
 from blindside.core.precision import float32
+from blindside.core.seeds import same_draws
+from blindside.core.settings import as_list
 from blindside.datamodules.catalog import Catalog
 from blindside.datamodules.naming import class_numbers, from_numbers
 from blindside.errors import InputError
-from blindside.models import Classifier, ModelSpec, load_classifier
-from blindside.models.exported import Exported
-from blindside.models.specs import unwrap
+from blindside.models import Classifier, ModelSpec
+from blindside.models.specs import load_described, unwrap
 
-ClassList = str | os.PathLike[str] | Sequence[str] | None
-
-
-def read_classes(classes: ClassList) -> tuple[str, ...]:
-    """Names in output order, from a file, a list or the word `imagenet`. WordNet ids become names."""
-    if not isinstance(classes, str | os.PathLike):
-        return standard_names(tuple(map(str, () if classes is None else classes)))
-    return imagenet_classes() if classes == "imagenet" else read_class_list(Path(classes).expanduser())
+VictimSource = str | os.PathLike[str] | ModelSpec | nn.Module
 
 
-# Its name and source go into a victim's `code`, so after any change a started audit would refuse to continue.
-class Adapted(nn.Module):
-    """A user's module, fed in the type of its weights. Its scores may lead a tuple, or be `logits`."""
-
-    def __init__(self, module: nn.Module) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, images: Tensor) -> Tensor:
-        dtypes = {weight.dtype for weight in self.parameters() if weight.is_floating_point()}
-        output = self.module(images.to(dtypes.pop()) if len(dtypes) == 1 else images)
-        output = output["logits"] if isinstance(output, Mapping) else output
-        return output[0] if isinstance(output, tuple | list) else output
+def frozen_victim(victim: VictimSource, settings: dict[str, Any], classes: Sequence[str]) -> Classifier:
+    """The victim, with those of a `ModelSpec`'s `settings` that were given. `classes` are the data's."""
+    given = {name: value for name, value in settings.items() if value is not None and value is not False}
+    if isinstance(victim, nn.Module):
+        return load_described(ModelSpec(type(unwrap(victim)).__name__, **given), module=victim)
+    model = victim if isinstance(victim, ModelSpec) else ModelSpec(os.fspath(victim))
+    return load_described(replace(model, **given), classes)
 
 
-def frozen_victim(
-    victim: str | os.PathLike[str] | nn.Module, classes: Sequence[str], size: int | None
-) -> Classifier:
-    """The victim, frozen. A user's module is copied."""
-    if not isinstance(victim, nn.Module):
-        spec = os.fspath(victim)
-        return load_classifier(ModelSpec(spec, size=size) if ModelSpec(spec).library else spec, classes)
-    victim = unwrap(victim)
-    carried = getattr(victim, "classes", ())
-    names = read_classes(carried) if isinstance(carried, list | tuple) else ()
-    return load_classifier(Classifier(Adapted(victim), classes=names, spec=type(victim).__name__))
+def as_options(settings: dict[str, Any]) -> str:
+    """A victim's settings, as the audit's command takes them."""
+    words = []
+    for name, value in settings.items():
+        words += [f"--{name}", *([] if value is True else map(str, as_list(value)))]
+    return " ".join(words)
 
 
-def describe(
-    victim: Classifier, size: int | None, mean: Sequence[float] | None, std: Sequence[float] | None
-) -> None:
-    """Tell the victim what its weights do not say."""
-    if any(values is not None and len(values) != 3 for values in (mean, std)):
-        raise InputError("the mean and the std are three numbers each: red, green and blue")
-    if (size is not None and size < 1) or (std is not None and not min(std) > 0):
-        raise InputError("the size and the std must be positive")
-    own = victim.preprocessing
-    if ModelSpec(victim.spec).library == "clip":
-        size = None  # it was built for it, in whole patches
-    if size and own.size not in (None, (size, size)) and isinstance(victim.network, Exported):
-        raise InputError(f"{victim.spec} was exported for {own.size[0]} x {own.size[1]} px: drop --size")
-    victim.expect(
-        replace(
-            own,
-            size=(size, size) if size else own.size,
-            mean=own.mean if mean is None else tuple(map(float, mean)),
-            std=own.std if std is None else tuple(map(float, std)),
-        )
-    )
-
-
-def name_outputs(
-    victim: Classifier, listed: Sequence[str], catalog: Catalog, present: Sequence[int], image_size: int
-) -> list[int]:
+def name_outputs(victim: Classifier, catalog: Catalog, present: Sequence[int], image_size: int) -> list[int]:
     """Give the victim its class names, and return its output for each of the `present` labels."""
     outputs, folders = victim.count_outputs(image_size), [catalog.classes[label] for label in present]
-    if outputs < 2:
-        raise InputError(f"{victim.spec} has one output, z: make it return a score for each class, (0, z)")
-    if listed and len(listed) != outputs:
-        raise InputError(f"{victim.spec} has {outputs} outputs, but {len(listed)} classes are listed")
     numbers = class_numbers(folders)
-    if listed or victim.classes:
-        victim.classes = tuple(listed or victim.classes)
-    elif len(catalog.classes) == outputs:
-        victim.classes = catalog.classes
-    elif len(folders) == outputs:
-        victim.classes = tuple(folders)
-    elif numbers:
-        victim.classes = tuple(map(str, range(outputs)))
-    else:
-        raise InputError(
-            f"{victim.spec} has {outputs} outputs and no class names, and the data has {len(folders)} "
-            "classes: add --classes FILE, with one name a line in output order"
-        )
+    if not victim.classes:
+        if len(catalog.classes) == outputs or (outputs, len(catalog.classes)) == (1001, 1000):
+            victim.name_outputs(catalog.classes, image_size)
+        elif len(folders) == outputs or numbers:
+            victim.classes = tuple(folders if len(folders) == outputs else map(str, range(outputs)))
+        else:
+            raise InputError(
+                f"{victim.spec} has {outputs} outputs and no class names, and the data has {len(folders)} "
+                f"classes: add --classes FILE, with one name a line in output order{victim.reader.choice}"
+            )
     position = {name_key(name): index for index, name in enumerate(victim.classes)}
     unknown = [name for name in folders if name_key(name) not in position]
     if unknown and numbers:
@@ -118,6 +68,9 @@ def name_outputs(
 @torch.no_grad()
 def signature(victim: Classifier, image_size: int) -> list[float]:
     """Some of its scores for a fixed image. They change with a module's settings, which no hash sees."""
-    with torch.random.fork_rng(), float32(victim.mean.device.type):
-        torch.manual_seed(0)
-        return victim(torch.rand(2, 3, image_size, image_size).to(victim.mean.device))[0, :16].tolist()
+    device = victim.mean.device
+    with same_draws(0, device), float32(device.type):
+        logits = victim(torch.rand(2, 3, image_size, image_size).to(device))[0, :16]
+    return (
+        logits.exp() if victim.reader.scores == "probabilities" and victim.reader.width != 1 else logits
+    ).tolist()

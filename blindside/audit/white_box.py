@@ -8,8 +8,7 @@ from blindside.attacks.updates import Momentum
 from blindside.core.precision import float32
 from blindside.errors import InputError
 from blindside.models import Classifier
-from blindside.objectives import Goal, Loss, Objective
-from blindside.objectives.logits import cross_entropy
+from blindside.objectives import CrossEntropy, Goal
 
 
 class WhiteBox(Iterative):
@@ -19,7 +18,7 @@ class WhiteBox(Iterative):
         super().__init__(
             "pgd",
             None,
-            ScoreCrossEntropy(),
+            CrossEntropy(),
             update=Momentum(0),
             step_size=0.25,
             random_start=True,
@@ -31,28 +30,13 @@ class WhiteBox(Iterative):
             return super().perturb(images, task)
 
 
-class ScoreCrossEntropy(Objective):
-    """Untargeted cross-entropy, also for a model that ends in a softmax, whose own gradient vanishes."""
-
-    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
-        def loss(adversarial: Tensor) -> Tensor:
-            scores = model(adversarial)
-            if (scores >= 0).all() and ((scores.sum(1) - 1).abs() < 0.01).all():
-                scores = (scores + 1e-36).log()
-            return -cross_entropy(scores, goal.labels_for(adversarial))
-
-        return loss
-
-
 @torch.enable_grad()
 def has_gradients(victim: Classifier, images: Tensor) -> bool:
     images = images.clone().requires_grad_()
     goal = Goal(images.new_zeros(len(images), dtype=torch.long))
     try:
         with float32(images.device.type):
-            (gradient,) = torch.autograd.grad(
-                ScoreCrossEntropy().bind(victim, images, goal)(images).sum(), images
-            )
+            (gradient,) = torch.autograd.grad(CrossEntropy().bind(victim, images, goal)(images).sum(), images)
     except (InputError, RuntimeError):  # ONNX, quantised layers, a detour through NumPy
         return False
     return bool(gradient.isfinite().all() and gradient.any())

@@ -6,9 +6,10 @@ import sys
 import time
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from blindside.commands.data import add_table_arguments
+from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
 from blindside.errors import InputError
 from blindside.runs.folder import RunDir
 
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="SPEC",
-        help="such as model.onnx, model.pt2 or timm:resnet50@FILE; repeat it to audit several in turn",
+        help="such as model.onnx, hf:FOLDER or timm:resnet50@FILE; repeat it to audit several in turn",
     )
     add("--out", required=True, metavar="DIR", help="gets report.html; the same command continues")
     add("--minutes", type=float, metavar="N", help="the time budget (default: 20)")
@@ -35,9 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("what the victim's file does not say").add_argument
     add("--classes", metavar="FILE", help="its class names in output order, one a line; or `imagenet`")
-    add("--size", type=int, metavar="PX", help="the side of its input")
-    add("--mean", type=float, nargs=3, metavar=("R", "G", "B"), help="subtracted from [0, 1] RGB")
-    add("--std", type=float, nargs=3, metavar=("R", "G", "B"), help="the divisor after that")
+    add("--size", type=int, nargs="+", metavar="PX", help="the side of its input, or its height and width")
+    add("--mean", type=float, nargs="+", metavar="X", help="subtracted from [0, 1] RGB; one number or three")
+    add("--std", type=float, nargs="+", metavar="X", help="the divisor after that")
+    add("--channels", type=str.lower, choices=get_args(Channels), help="of its input")
+    add("--layout", type=str.lower, choices=get_args(Layout), help="of its input")
+    add("--dtype", choices=get_args(Dtype), help="of its input")
+    add("--output", metavar="NAME", help="the name or position of its scores, if it returns several things")
+    add("--scores", choices=get_args(Scores), help="what those are")
+    add("--randomized", action="store_true", help="it answers at random on purpose")
+    add("--prefix", metavar="NAME", help="of its weights, in a checkpoint that holds several networks")
 
     add_table_arguments(parser)
 
@@ -50,6 +58,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("the run").add_argument
     add("--dataset", metavar="NAME", help="read --data as a packaged dataset, such as flowers102")
+    add(
+        "--min-clean-accuracy", type=float, metavar="PERCENT", help="0 audits a victim that looks wrongly fed"
+    )
     add("--seed", type=int, metavar="N", help="for the split and the attacks (default: 0)")
     add("--wandb", nargs="?", const="offline", choices=("offline", "online"), help="log to Weights & Biases")
 
@@ -59,11 +70,15 @@ def run(args: argparse.Namespace) -> None:
     from blindside.audit import Surrogates
 
     options = vars(args)
+    if len(options.get("size", ())) == 1:
+        (options["size"],) = options["size"]
     surrogates = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
     try:
         all_findings = _audit_each(options.pop("victim"), options | {"surrogates": surrogates}, start)
-    except InputError as error:  # here a table's options have no section
-        raise InputError(re.sub(r"`data\.((table|\w+_column)[^`]*)`", r"--\1", error.message)) from error
+    except InputError as error:  # here the options that it shares with `test` have no section
+        message = re.sub(r"`data\.((table|\w+_column)[^`]*)`", r"--\1", error.message)
+        message = re.sub(r"`model\.min_clean_accuracy( 0)?`", r"--min-clean-accuracy\1", message)
+        raise InputError(message) from error
     except OSError:
         raise
     except Exception:  # Python's own status for it, 1, is that of a model that failed its audit
@@ -93,8 +108,9 @@ def _audit_each(victims: list[str], options: dict[str, Any], start: float) -> li
     if RunDir(out).results.exists():
         raise InputError(f"{out} holds the results of another run: choose a new --out")
     import_modules([])
+    described = {name: options[name] for name in ("size", "mean", "std", "prefix") if name in options}
     for victim in victims:  # a mistake in the last should not wait for the first's audit
-        load_classifier(victim, classes=["thing"])
+        load_classifier(ModelSpec(victim, **described), classes=["thing"])
     all_findings = []
     for number, victim in enumerate(victims, 1):
         all_findings.append(audit(victim, out=out / f"victim-{number}", **options))

@@ -38,7 +38,7 @@ def _wanted(args: argparse.Namespace) -> list[str]:
     for spec in args.specs:
         if not ModelSpec(spec).is_pretrained:
             raise InputError(
-                f"{spec} names no pretrained weights: write timm:NAME.TAG, torchvision:NAME.TAG or "
+                f"{spec} names no pretrained weights: write timm:NAME.TAG, torchvision:NAME.TAG, hf:ID or "
                 "clip:NAME, or put -c before a config and --grid before a grid"
             )
     specs = list(args.specs)

@@ -1,5 +1,6 @@
 """Random streams that depend on the run's seed and a position in the run, never on what ran before."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,3 +32,17 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         yield
+
+
+@contextmanager
+def same_draws(seed: int, device: torch.device) -> Iterator[None]:
+    """`seeded`, for anyone's code: that may also draw from NumPy's or Python's generator."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    np.random.seed(seed)
+    random.seed(seed)
+    try:
+        with seeded(seed, device):
+            yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)

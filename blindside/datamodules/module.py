@@ -2,6 +2,7 @@
 
 import copy
 import os
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from blindside.core.seeds import settle_seed
 from blindside.core.signals import leave_stopping_to_parent
+from blindside.core.spawning import workers_would_rerun_script
 from blindside.datamodules import splitting
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
 from blindside.datamodules.datasets import find_dataset
@@ -32,8 +34,9 @@ class ImageDataModule(LightningDataModule):
         dataset: A packaged name such as `flowers102` or `folder`, or the import path of a function from the
             root to samples and class names.
         root: The dataset's folder or its parent.
-        image_size: The side of the square images, in pixels. By default it is the size that the run's
-            generator, surrogate or smallest victim was trained at, or else 224.
+        image_size: The short side of the images, in pixels. By default it is the size that the run's
+            generator, surrogate or smallest victim was trained at, or else 224. The images are square,
+            unless a test's victims are not.
         batch_size: Images in a training step over all devices together, and in a test batch on each.
         workers: Loading processes for each device. By default they follow the free cores, up to 8.
         train_split: The split to train on: train, val, test or all.
@@ -108,15 +111,15 @@ class ImageDataModule(LightningDataModule):
         self._framing = framing or self._source.framing
         self._crop = (min_crop_area, flip) if augment else None
         self._size_is_given = image_size is not None
-        self.image_size = image_size or USUAL_SIZE
+        self.image_size, self.aspect = image_size or USUAL_SIZE, Fraction(1)
         self._trained_before = (0, 0)  # an epoch, and how many of its batches an earlier launch trained on
         self._scored_before = 0
         self._checked: set[str] = set()
 
-    def at_size(self, image_size: int) -> Self:
+    def at_size(self, image_size: int, aspect: Fraction = Fraction(1)) -> Self:
         """The same dataset at another image size, without reading its folder again."""
         resized = copy.copy(self)
-        resized._resize(image_size)
+        resized._resize(image_size, aspect)
         resized._size_is_given = True
         return resized
 
@@ -157,7 +160,7 @@ class ImageDataModule(LightningDataModule):
 
     def selection(self, name: str, samples: Samples) -> Selection:
         """Any of the catalog's samples, framed as this module frames them."""
-        frame = CentreCrop(self.image_size, self._framing)
+        frame = CentreCrop(self.image_size, self._framing, self.aspect)
         return Selection(f"{self.dataset}/{name}", self.catalog, samples, frame, self._source.exif)
 
     def prepare_data(self) -> None:
@@ -166,8 +169,10 @@ class ImageDataModule(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         """Check every file that the stage will read, so that a bad one costs no training time."""
-        if self.trainer and not self._size_is_given:
-            self._resize(getattr(self.trainer.lightning_module, "image_size", None) or USUAL_SIZE)
+        if self.trainer:
+            module = self.trainer.lightning_module
+            size = self.image_size if self._size_is_given else getattr(module, "image_size", None)
+            self._resize(size or USUAL_SIZE, getattr(module, "aspect", Fraction(1)))
         if self.trainer and self.trainer.overfit_batches:  # type: ignore[attr-defined]
             raise InputError("`trainer.overfit_batches` cannot reorder these batches: use `data.fraction`")
         if stage == "fit":
@@ -217,9 +222,9 @@ class ImageDataModule(LightningDataModule):
         self._trained_before = state_dict["epoch"], state_dict["batches"]
         self.seed = state_dict.get("seed", self.seed)
 
-    def _resize(self, image_size: int) -> None:
-        if image_size != self.image_size:
-            self.image_size = image_size
+    def _resize(self, image_size: int, aspect: Fraction) -> None:
+        if (image_size, aspect) != (self.image_size, self.aspect):
+            self.image_size, self.aspect = image_size, aspect
             self._forget_selections()
 
     def _forget_selections(self) -> None:
@@ -262,6 +267,8 @@ class ImageDataModule(LightningDataModule):
     def _count_workers(self) -> int:
         if self.workers is not None:
             return self.workers
+        if workers_would_rerun_script():
+            return 0
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores //= self.trainer.num_devices if self.trainer else 1
         return min(8, cores - 1) if cores > 2 else 0

@@ -51,6 +51,7 @@ class StageData(ABC):
         name: The split's name, such as `flowers102/coop/test`, or `DataLoader`.
         count: The number of images; None if the loader does not say.
         image_size: Their short side, in pixels.
+        shape: Their height and width.
         batch_size: Images in a batch.
         classes: The class names in label order. Empty if the labels are missing, or have no names.
         labelled: Whether the images have labels.
@@ -61,6 +62,7 @@ class StageData(ABC):
     name: str
     count: int | None
     image_size: int
+    shape: tuple[int, int]
     batch_size: int
     classes: tuple[str, ...]
     labelled: bool
@@ -116,6 +118,7 @@ class SelectionData(StageData):
         self.selection, self._orders = loader.selection, loader.orders
         self.name, self.count, self.classes = self.selection.name, len(self.selection), self.selection.classes
         self.image_size, self.batch_size = self.selection.frame.size, loader.orders.batch_size
+        self.shape = self.selection.frame.shape
         self.labelled, self.shown = bool(self.classes), torch.tensor(loader.orders.shown())
 
     def read(self, batch: Batch, batch_idx: int) -> Batch:
@@ -146,6 +149,7 @@ class UserData(StageData):
         require_pixels(images)
         self.name, self.count = "DataLoader", _count_images(loader)
         self.image_size, self.batch_size = min(images.shape[2:]), len(images)
+        self.shape = images.shape[2], images.shape[3]
         self.labelled = bool((labels != UNLABELLED).any())
         self.classes = _class_names(getattr(loader, "dataset", None)) if self.labelled else ()
         self.shown = torch.arange(SHOWN_IMAGES)

@@ -241,7 +241,7 @@ def _first_named(models: Sequence[Classifier]) -> Classifier:
 
 def load_surrogate(source: ModelSource | list[ModelSource], data: StageData) -> Classifier:
     surrogate = load_classifier(source, data.classes, fold=True)
-    probe(surrogate, data.image_size)
+    probe(surrogate, data.shape)
     return surrogate
 
 

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from lightning.pytorch.utilities import rank_zero_warn
 from numpy.typing import NDArray
 
-from blindside.core.precision import float32
-from blindside.datamodules import Selection, StageData
+from blindside.datamodules import Selection
 from blindside.errors import InputError
 from blindside.evaluation.attackers import Attacker
 from blindside.models import Classifier
@@ -16,7 +14,6 @@ from blindside.runs.results import Row
 
 # Published datasets repeat a few images across their splits (Flowers102 has four such pairs).
 DUPLICATES = 0.01
-PROBE_IMAGES = 256
 
 
 def describe_overlaps(scored: Selection, fitted: NDArray[np.uint64] | None, victim: Classifier) -> Row:
@@ -60,33 +57,16 @@ def warn_of_shrinking(victims: Sequence[Classifier], image_size: int) -> None:
             )
 
 
-def near_chance(classes: int) -> float:
-    """The accuracy, in percent, up to which a model with this many outputs may as well be guessing."""
-    chance = 100 / classes
-    return chance + min(max(chance / 2, 2), (100 - chance) / 5)
-
-
-@torch.no_grad()
-def require_accuracy(victims: Sequence[Classifier], data: StageData, floor: float | None) -> None:
-    """Stop if a victim is near chance on a sample of the clean images: it has nothing to lose."""
-    correct, total = [0] * len(victims), 0
-    for images, labels in data.sample(PROBE_IMAGES):
-        total += len(images)
-        for number, victim in enumerate(victims):
-            device = victim.mean.device
-            with float32(device.type):
-                correct[number] += int(
-                    (victim(images.to(device).float()).argmax(1) == labels.to(device)).sum()
-                )
-    for victim, count in zip(victims, correct, strict=True):
-        accuracy, classes = 100 * count / total, len(victim.classes)
-        if floor is not None and accuracy < floor:
-            raise InputError(f"{victim.spec} has {accuracy:.1f}% clean accuracy, below min_clean_accuracy")
-        if floor is None and accuracy <= near_chance(classes):
+def require_proportions(victims: Sequence[Classifier], shape: tuple[int, int]) -> None:
+    """Stop if a victim would stretch the images. It may be off by a pixel, from rounding."""
+    height, width = shape
+    for victim in victims:
+        rows, columns = victim.preprocessing.size or shape
+        if abs(height * columns - width * rows) >= max(rows, columns):
             raise InputError(
-                f"{victim.spec} has {accuracy:.1f}% clean accuracy on {total} images, near chance "
-                f"({100 / classes:.1f}%): its class order, normalisation or input size is probably wrong, "
-                "or it is untrained; to score it anyway, add `model.min_clean_accuracy 0`"
+                f"{victim.spec} takes {rows} x {columns} px, and would stretch the {height} x {width} px "
+                "images: score it apart from models of other proportions, as "
+                f"{{spec: ..., size: [{rows}, {columns}]}}"
             )
 
 

@@ -61,8 +61,9 @@ class ImageFiles(Attack):
             self._by_last_name[_without_suffix(PurePosixPath(file).name)].append(file)
 
     @property
-    def image_size(self) -> int:
-        return min(read_image(self.folder / self.files[0]).size)
+    def size(self) -> tuple[int, int]:
+        """The width and the height of the first file."""
+        return read_image(self.folder / self.files[0]).size
 
     @property
     def digest(self) -> str:

@@ -143,7 +143,7 @@ def _file_columns(files: Selection) -> Row:
         split=files.name,
         split_fingerprint=files.fingerprint,
         images_hash=files.content_hash,
-        framing=files.frame.style,
+        framing=files.frame.style + ("" if files.frame.aspect == 1 else " {}x{}".format(*files.frame.shape)),
         image_names=files.keys,
         true_labels=files.labels if files.classes else None,
     )

@@ -1,6 +1,8 @@
 """One batch of a test: crafting it once for each attack, budget and target, and classifying the result."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from itertools import compress, product
 from pathlib import Path
 from typing import Literal
@@ -11,7 +13,7 @@ from torch import Tensor
 from blindside.attacks import Task
 from blindside.core.budget import levels
 from blindside.core.precision import float32
-from blindside.core.seeds import seed_for
+from blindside.core.seeds import same_draws, seed_for
 from blindside.datamodules import Batch
 from blindside.defenses import Defense
 from blindside.errors import InputError
@@ -109,11 +111,15 @@ class Scorer:
     @torch.no_grad()
     def _classify(self, key: Key, images: Tensor, positions: Tensor, victims: list[Classifier]) -> Answers:
         undefended = {}
+        # A random victim or defence treats a batch alike each time, so only an attack can change an answer.
+        draws = partial(same_draws, seed_for(self.seed, int(positions[0]), 1), images.device)
         with float32(images.device.type):
             for name, defense in self.defenses.items():
-                defended = defense(images.clone()) if defense else images
+                with draws() if defense else nullcontext():
+                    defended = defense(images.clone()) if defense else images
                 for victim in victims:
-                    logits = victim(defended)
+                    with draws() if victim.randomized else nullcontext():
+                        logits = victim(defended)
                     if logits.isnan().any():
                         raise InputError(f"{victim.spec} returned NaN")
                     answers = logits.argmax(1).int()

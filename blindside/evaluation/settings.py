@@ -31,7 +31,7 @@ def victim_settings(victim: Classifier) -> str:
     """What changes a victim's answers but not its hash. Call it before the victim is aligned to the data."""
     sizes = ["x".join(map(str, member.preprocessing.size or ())) for member in victim.members]
     classes = _digest(repr(list(victim.classes)).encode()) if victim.classes else ""
-    return json.dumps({"input size": " + ".join(sizes), "class list": classes})
+    return json.dumps({"input size": " + ".join(sizes), "class list": classes} | victim.unusual_settings)
 
 
 def _describe(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:

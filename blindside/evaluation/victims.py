@@ -24,5 +24,5 @@ def load_victims(
     for victim, name in zip(victims, numbered_apart([one.spec for one in victims]), strict=True):
         victim.spec = name
         impose(normalization, victim)
-        probe(victim, data.image_size)
+        probe(victim, data.shape)
     return victims

@@ -35,7 +35,7 @@ class AxisNames:
     def model(self, name: str) -> ModelDefinition:
         if name in self.define.models:
             return self.define.models[name]
-        if ModelSpec(name).file or ModelSpec(name).kind in ("library", "class_path"):
+        if ModelSpec(name).file or ModelSpec(name).kind in ("library", "hf", "class_path"):
             return ModelDefinition(spec=name)
         raise unknown("model", name, self.define.models, "write a SPEC, such as timm:resnet18.a1_in1k")
 

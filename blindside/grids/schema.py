@@ -1,5 +1,6 @@
 """What a grid file may say."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from blindside.core.budget import levels, parse_eps
 from blindside.core.settings import flatten
+from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
 from blindside.errors import InputError
 
 T = TypeVar("T")
@@ -94,9 +96,16 @@ class ModelDefinition(StrictSchema):
     fit: Settings = {}
     seed: Seed | None = None
     classes: list[str] | Literal["imagenet"] | None = None
-    size: int | None = None
-    mean: list[float] | None = None
-    std: list[float] | None = None
+    size: int | list[int] | None = None
+    mean: float | list[float] | None = None
+    std: float | list[float] | None = None
+    channels: Channels | None = None
+    layout: Layout | None = None
+    dtype: Dtype | None = None
+    output: int | str | None = None
+    scores: Scores | None = None
+    randomized: bool | None = None
+    prefix: str | None = None
     labels: Literal["dataset", "predicted", "published"] | None = None
     source: str | None = None
     missing: str | None = None
@@ -111,13 +120,14 @@ class ModelDefinition(StrictSchema):
         if (self.fit or self.seed is not None) and not self.recipe:
             raise ValueError("fit and seed need a recipe")
         if self.description and not self.spec:
-            raise ValueError("classes, size, mean and std need a spec")
+            raise ValueError(f"{', '.join(self.description)} can only describe a spec")
         return self._require_one("spec", "recipe", "ensemble")
 
     @property
     def description(self) -> dict[str, Any]:
         """What the weights do not say."""
-        return self.model_dump(include={"classes", "size", "mean", "std"}, exclude_none=True)
+        settings = {field.name for field in fields(ModelSpec)} - {"spec", "source"}
+        return self.model_dump(include=settings, exclude_none=True)
 
 
 class AttackDefinition(StrictSchema):

@@ -1,5 +1,6 @@
 """The one module behind `test`. It crafts each batch once, and scores it on every victim and defence."""
 
+from fractions import Fraction
 from typing import Any
 
 import pandas as pd
@@ -16,9 +17,10 @@ from blindside.datamodules import StageData
 from blindside.datamodules.stage_data import stage_data
 from blindside.defenses import Defense
 from blindside.errors import InputError
-from blindside.evaluation import checks, rows, scores
+from blindside.evaluation import checks, checkup, rows, scores
 from blindside.evaluation.attackers import Lineup, load_surrogate
 from blindside.evaluation.image_files import ImageFiles
+from blindside.evaluation.ledger import Ledger
 from blindside.evaluation.scalars import scalars
 from blindside.evaluation.scorer import SavedImages, Scorer
 from blindside.evaluation.scores import PREDICTION, Key
@@ -27,7 +29,7 @@ from blindside.evaluation.setups import AttackSetup, gather_setups
 from blindside.evaluation.victims import load_victims
 from blindside.models import ModelSource
 from blindside.models.generators.targets import TargetChoice
-from blindside.models.image_size import natural_size
+from blindside.models.image_size import natural_aspect, natural_size
 from blindside.models.normalization import Normalization
 from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Examples
@@ -78,6 +80,7 @@ class Evaluation(LightningModule):
             defenses: Input defences, by class path. Undefended rows are always there too.
             normalization: Each victim's own mean and std, or ImageNet's for all, as CGNC published.
             min_clean_accuracy: Stop if a victim's is below this percentage; by default, if near chance.
+                With 0, a victim that looks wrongly fed is scored too.
             allow_overlap: Score a victim on images that it was trained on.
             method: The attack's name in reports. Runs that share it and differ in seed are repeats.
             attacks: Several attacks: packaged names such as `mim`, YAML files or generators' weight files.
@@ -104,7 +107,7 @@ class Evaluation(LightningModule):
         # In a list or a tuple, the caller's modules are no submodules, so the Trainer never touches them.
         self._victim_sources = as_list(victims)
         self._surrogate_source = (surrogate,)
-        self._earlier_launch: dict[str, Any] | None = None
+        self._earlier_launch: tuple[dict[str, Any], Ledger] | None = None
 
     @property
     def results(self) -> pd.DataFrame:
@@ -133,12 +136,22 @@ class Evaluation(LightningModule):
     @property
     def image_size(self) -> int:
         """The size for a datamodule that was given none."""
-        for setup in self.setups:
-            if isinstance(setup.attack, ImageFiles):
-                return setup.attack.image_size
+        if self._image_files:
+            return min(self._image_files.size)
         generators = [one.attack for one in self.setups if not isinstance(one.attack, Attack)]
         surrogates = [*self._surrogate_source, *(one.surrogate for one in self.setups)]
         return natural_size(generators, *surrogates, self._victim_sources)
+
+    @property
+    def aspect(self) -> Fraction:
+        """The width over the height of a datamodule's images, so that no victim has to stretch them."""
+        return (
+            Fraction(*self._image_files.size) if self._image_files else natural_aspect(self._victim_sources)
+        )
+
+    @property
+    def _image_files(self) -> ImageFiles | None:
+        return next((one.attack for one in self.setups if isinstance(one.attack, ImageFiles)), None)
 
     def setup(self, stage: str) -> None:
         if stage != "test":
@@ -165,12 +178,15 @@ class Evaluation(LightningModule):
         surrogates = [attacker.surrogate for attacker in lineup.attackers if attacker.surrogate]
         self.models = nn.ModuleList([*self.victims, *surrogates])  # so that Lightning moves them
         if self._earlier_launch is not None:
-            progress, self._earlier_launch = self._earlier_launch, None
-            if not rows.same_progress(progress, self.inputs):
+            (progress, ledger), self._earlier_launch = self._earlier_launch, None
+            if (
+                not rows.same_progress(progress, self.inputs)
+                or progress.get("aspect", 1) != self._scored_aspect
+            ):
                 raise InputError(
                     "the weights or images changed since this run began: start a new run, in another folder"
                 )
-            self.scorer.ledger = scores.unpack(progress)
+            self.scorer.ledger = ledger
 
     @property
     def inputs(self) -> list[dict[str, object]]:
@@ -178,14 +194,19 @@ class Evaluation(LightningModule):
         assert self.data.selection is not None
         return rows.inputs_of(self.planned, self.data.selection)
 
+    @property
+    def _scored_aspect(self) -> float:
+        return self.data.shape[1] / self.data.shape[0]
+
     def progress(self) -> dict[str, Any]:
         """All that has been scored so far, for `resume`. Every rank must call it."""
-        return {"rows": self.inputs, "scores": scores.pack(self.scorer.ledger)}
+        return {"rows": self.inputs, "aspect": self._scored_aspect, "scores": scores.pack(self.scorer.ledger)}
 
     def resume(self, progress: dict[str, Any]) -> int:
         """Start the next test from these scores, and return how many of the first images they cover."""
-        self._earlier_launch = progress
-        return max(len(entry.positions) for entry in scores.unpack(progress).gather().values())
+        ledger = scores.unpack(progress)
+        self._earlier_launch = progress, ledger
+        return max(len(entry.positions) for entry in ledger.gather().values())
 
     def on_test_start(self) -> None:
         if not self.data.follow(self.trainer.test_dataloaders):
@@ -200,8 +221,12 @@ class Evaluation(LightningModule):
         if not self.scorer.ledger.is_empty():
             return
         checks.warn_of_shrinking(self.victims, self.data.image_size)
-        if self.data.labelled and self.min_clean_accuracy != 0:
-            checks.require_accuracy(self.victims, self.data, self.min_clean_accuracy)
+        if files is not None and not self._image_files:  # otherwise the user chose the images' shape
+            checks.require_proportions(self.victims, self.data.shape)
+        count = checkup.REPEATED if self.min_clean_accuracy == 0 else checkup.SAMPLED
+        sample = checkup.CleanSample.gather(self.data.sample(count))
+        for victim in self.victims:
+            checkup.check_victim(victim, sample, self.min_clean_accuracy)
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.scorer.score(self.data.read(batch, batch_idx), RunDir(self.trainer.default_root_dir).images)

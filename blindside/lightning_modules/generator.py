@@ -144,7 +144,7 @@ class GeneratorTraining(Training):
             self._frozen["model"] = load_recorded_surrogate(self.provenance, classes)
         else:
             self._frozen["model"] = load_classifier(self._frozen["source"], classes, fold=True)
-        probe(self.surrogate, data.image_size)
+        probe(self.surrogate, data.shape)
 
     def _labels_on(self, data: StageData) -> Labels:
         return self.labels if data.labelled and self.objective.uses_labels else "predicted"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Self
 
 import torch
@@ -10,25 +11,56 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from blindside.core.classes import name_key
+from blindside.core.pixels import to_bytes
+from blindside.core.spec import Channels, Dtype, Layout, Scores
 from blindside.errors import InputError
 from blindside.models.margin import MarginNetwork
-from blindside.models.provenance import Parent, Provenance, hash_code, hash_weights
+from blindside.models.outputs import OutputReader
+from blindside.models.provenance import Parent, Provenance, frozen_weights, hash_code, hash_weights
 
 CLIP_STATISTICS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 IMAGENET_STATISTICS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LUMA = (0.299, 0.587, 0.114)  # as Pillow and OpenCV make grey
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """What a network expects. `size` is (height, width); without one, images pass at their own size."""
+    """What a network expects. Where the last three are None, a trial pass finds what it accepts.
+
+    Attributes:
+        size: Its height and width. Without them, images pass at their own size.
+        mean: What is subtracted from [0, 1] pixels, for red, green and blue whatever the `channels`.
+        std: What they are then divided by.
+        channels: `rgb`, `bgr` or `grey`. No trial can tell BGR from RGB.
+        layout: `nchw` or `nhwc`.
+        dtype: A type of float, or `uint8` for whole levels from 0 to 255.
+    """
 
     size: tuple[int, int] | None = None
     mean: tuple[float, ...] = (0.0, 0.0, 0.0)
     std: tuple[float, ...] = (1.0, 1.0, 1.0)
+    channels: Channels | None = None
+    layout: Layout | None = None
+    dtype: Dtype | None = None
 
 
 class Classifier(nn.Module):
-    """A network with its own resizing, normalisation and class names (empty if it carries none)."""
+    """Any network as a function from pixels to logits. Every command and function takes models through it.
+
+    Args:
+        network: It returns logits or probabilities: alone, or in a tuple, a mapping or an object.
+        preprocessing: What it expects. By default that is [0, 1] RGB of any size.
+        classes: Its class names in output order, if it has any.
+        spec: Its name in results.
+        provenance: What it was trained on, if Blindside trained it.
+        output: The name or position of its scores, if it returns several things.
+        scores: `logits` or `probabilities`. By default its first answers decide.
+        randomized: It answers at random on purpose.
+
+    Attributes:
+        is_as_trained: Its preprocessing and class names came with its weights, so they are not in doubt.
+        needs_pairs: The network fails on a batch of one, so a lone image is given to it twice.
+    """
 
     mean: Tensor
     std: Tensor
@@ -41,33 +73,63 @@ class Classifier(nn.Module):
         classes: Sequence[str] = (),
         spec: str = "",
         provenance: Provenance | None = None,
+        *,
+        output: int | str | None = None,
+        scores: Scores | None = None,
+        randomized: bool = False,
     ) -> None:
         super().__init__()
         self.network = network
         self.classes = tuple(classes)
         self.spec = spec or f"{type(network).__module__}.{type(network).__qualname__}"
         self.provenance = provenance or Provenance()
-        self.frozen = False
+        self.reader, self.randomized = OutputReader(output, scores), randomized
+        self.frozen = self.is_as_trained = self.needs_pairs = False
         self.register_buffer("order", None, persistent=False)
         self.expect(preprocessing or Preprocessing())
 
+    @torch.inference_mode(False)
     def expect(self, preprocessing: Preprocessing) -> None:
-        self.preprocessing = preprocessing
-        self.register_buffer("mean", torch.tensor(preprocessing.mean).view(-1, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(preprocessing.std).view(-1, 1, 1), persistent=False)
+        self.preprocessing, device = preprocessing, self.mean.device if hasattr(self, "mean") else None
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(preprocessing, name), device=device)
+            self.register_buffer(name, values.view(-1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         """N x 3 x H x W in [0, 1] to N x classes, in float32."""
-        logits = self.network(self.prepare(images)).float()
+        if self.needs_pairs and len(images) == 1:
+            return self.forward(images.repeat(2, 1, 1, 1))[:1]
+        result = self.network(self.prepare(images))
+        try:
+            # A network that is still learning gives logits, whatever they look like at first.
+            logits = self.reader.logits(result, len(images), settle=self.frozen)
+        except InputError as error:
+            raise InputError(f"cannot read the answers of {self.spec}: {error.message}") from None
         return logits if self.order is None else logits[:, self.order]
 
     def prepare(self, images: Tensor) -> Tensor:
-        size = self.preprocessing.size
-        if size is not None and images.shape[-2:] != size:
+        """The network's input."""
+        form = self.preprocessing
+        if form.size is not None and images.shape[-2:] != form.size:
             # Bilinear, because bicubic overshoots and would nearly double a perturbation's amplitude.
-            images = F.interpolate(images, size, mode="bilinear", antialias=True)
+            images = F.interpolate(images, form.size, mode="bilinear", antialias=True)
+        if form.channels == "grey":
+            grey = (images * images.new_tensor(LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+            images = (grey - fmean(form.mean)) / fmean(form.std)
+        else:
+            images = (images - self.mean) / self.std
+        if form.channels == "bgr":
+            images = images.flip(1)
+        if form.layout == "nhwc":
+            images = images.permute(0, 2, 3, 1)
+        if form.dtype == "uint8":
+            if images.requires_grad:
+                raise InputError(f"{self.spec} takes uint8, so it has no gradients: it can only be a victim")
+            images = to_bytes(images)
+        elif form.dtype:
+            images = images.to(getattr(torch, form.dtype))
         # The plain layout, because a user's network may call `view`. Channels-last weights bring their own.
-        return ((images - self.mean) / self.std).contiguous()
+        return images.contiguous()
 
     def with_margin(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The logits as the training loss saw them: unchanged unless the head has an angular margin."""
@@ -78,12 +140,23 @@ class Classifier(nn.Module):
     @cached_property
     def hash(self) -> str:
         """Identifies the weights, as they are on first use."""
-        return hash_weights(self.state_dict())
+        return hash_weights(self.state_dict() | frozen_weights(self))
 
     @cached_property
     def code(self) -> str:
         """Tells apart the user's models that share weights. Empty for a network that Blindside builds."""
         return hash_code(self.network)
+
+    @property
+    def unusual_settings(self) -> dict[str, str]:
+        """Those that change its answers, where they differ from what most models have."""
+        form = self.preprocessing
+        settings = {"channels": form.channels, "layout": form.layout, "output": self.reader.output}
+        settings |= {
+            "dtype": "uint8" if form.dtype == "uint8" else None,
+            "randomized": self.randomized or None,
+        }
+        return {name: str(value) for name, value in settings.items() if value not in (None, "rgb", "nchw")}
 
     @property
     def as_parent(self) -> Parent:
@@ -106,10 +179,27 @@ class Classifier(nn.Module):
     def count_outputs(self, image_size: int) -> int:
         if self.classes:
             return len(self.classes)
+        if self.order is not None:
+            return len(self.order)
+        if self.reader.width:
+            return max(self.reader.width, 2)
         was_training = self.training
-        logits = self.eval()(self.mean.new_zeros(1, 3, image_size, image_size))
+        logits = self.eval()(self.mean.new_zeros(2, 3, image_size, image_size))
         self.train(was_training)
         return logits.shape[1]
+
+    def name_outputs(self, classes: Sequence[str], image_size: int) -> None:
+        """Name the outputs, in order. Of 1,001 outputs, ImageNet's 1,000 names skip the first."""
+        known, self.classes = self.classes, ()
+        outputs, self.classes = self.count_outputs(image_size), known
+        if outputs == 1001 and len(classes) == 1000:  # a background class, which no image has
+            self.order = torch.arange(1, 1001, device=self.mean.device)
+        elif outputs != len(classes):
+            raise InputError(
+                f"{self.spec} has {outputs} outputs, but {len(classes)} classes are "
+                f"listed{self.reader.choice}"
+            )
+        self.classes = tuple(classes)
 
     def output_names(self, image_size: int) -> tuple[str, ...]:
         """Its class names or, if it carries none, its outputs' numbers."""
@@ -118,12 +208,14 @@ class Classifier(nn.Module):
     def align(self, classes: Sequence[str], image_size: int) -> Self:
         """Reorder the outputs by name so that output i is `classes[i]`. Any other outputs follow them."""
         if not self.classes:
-            if (outputs := self.count_outputs(image_size)) != len(classes):
+            outputs = self.count_outputs(image_size)
+            if outputs != len(classes) and (outputs, len(classes)) != (1001, 1000):
                 raise InputError(
                     f"{self.spec} has {outputs} outputs and no class names, but there are {len(classes)} "
                     "classes: list its classes in output order, as {spec: ..., classes: [...]}"
+                    + self.reader.choice
                 )
-            self.classes = tuple(classes)
+            self.name_outputs(classes, image_size)
         if self.classes[: len(classes)] == tuple(classes):
             return self
         position = {name_key(name): index for index, name in enumerate(self.classes)}

@@ -1,16 +1,19 @@
-"""The image size of a run that names none.
+"""The size and the proportions of a run's images, where the run names none.
 
 A perturbation made at 224 px mostly averages away when a 32 px model shrinks it, and the model looks robust.
-So the size follows the run's models.
+So the images follow the run's models.
 """
 
 import os
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 from blindside.core.spec import ModelSpec
 from blindside.models.classifier import Classifier
 from blindside.models.exported import load_exported
 from blindside.models.generators import Generator
+from blindside.models.huggingface import read_preprocessing
 from blindside.models.specs import unwrap
 from blindside.models.weights import read_provenance
 
@@ -18,31 +21,44 @@ USUAL_SIZE = 224
 
 
 def natural_size(*roles: Any) -> int:
-    """The smallest size in the first role that states one, or else 224.
+    """The smallest side in the first role that states one, or else 224.
 
     Args:
         roles: The generators, the surrogates and the victims, each as one model or a list, loaded or not.
     """
     for models in roles:
-        sizes = [_stated_size(model) for model in (models if isinstance(models, list) else [models])]
-        if any(sizes):
-            return min(size or USUAL_SIZE for size in sizes)
+        shapes = [_stated_shape(model) for model in (models if isinstance(models, list) else [models])]
+        if any(shapes):
+            return min(min(shape) if shape else USUAL_SIZE for shape in shapes)
     return USUAL_SIZE
 
 
-def _stated_size(model: Any) -> int | None:
+def natural_aspect(victims: Sequence[Any]) -> Fraction:
+    """The width over the height of the first victim that states its size, or else 1."""
+    height, width = next(filter(None, map(_stated_shape, victims)), (1, 1))
+    return Fraction(width, height)
+
+
+def _stated_shape(model: Any) -> tuple[int, int] | None:
     model = unwrap(model)
     if isinstance(model, Generator):
-        return model.provenance.image_size
+        return _square(model.provenance.image_size)
     if isinstance(model, Classifier):
-        sizes = [min(member.preprocessing.size) for member in model.members if member.preprocessing.size]
-        return model.provenance.image_size or min(sizes, default=None)
-    if isinstance(model, ModelSpec):
-        return model.size or _stated_size(model.spec)
-    if not isinstance(model, str | os.PathLike):
+        shapes = [member.preprocessing.size for member in model.members if member.preprocessing.size]
+        return _square(model.provenance.image_size) or min(shapes, key=min, default=None)
+    if isinstance(model, str | os.PathLike):
+        model = ModelSpec(os.fspath(model))
+    if not isinstance(model, ModelSpec):
         return None
-    spec = ModelSpec(os.fspath(model))
-    if spec.file and spec.kind in ("pt2", "onnx") and spec.file.is_file():
-        return min(load_exported(spec.file, spec.spec).preprocessing.size or [0])
-    provenance = read_provenance(spec.file) if spec.file and spec.kind == "safetensors" else None
-    return provenance.image_size if provenance else None
+    if model.size:
+        return model.shape
+    if model.kind == "hf":
+        return read_preprocessing(model).size
+    if model.file and model.kind in ("pt2", "onnx") and model.file.is_file():
+        return load_exported(model).preprocessing.size
+    provenance = read_provenance(model.file) if model.file and model.kind == "safetensors" else None
+    return _square(provenance.image_size) if provenance else None
+
+
+def _square(side: int | None) -> tuple[int, int] | None:
+    return (side, side) if side else None

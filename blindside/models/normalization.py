@@ -22,6 +22,7 @@ def impose(normalization: Normalization, model: Classifier) -> None:
         mean, std = IMAGENET_STATISTICS
         for member in model.members:
             member.expect(replace(member.preprocessing, mean=mean, std=std))
+            member.is_as_trained = True  # the protocol asks for these, however much better others would do
 
 
 def describe(model: Classifier) -> str:

@@ -69,6 +69,16 @@ def hash_code(network: nn.Module) -> str:
     return digest.hexdigest()[:12]
 
 
+def frozen_weights(network: nn.Module) -> dict[str, Tensor]:
+    """Freezing TorchScript turns its weights into constants of the graph, which no state dict lists."""
+    return {
+        f"{name}.{key}": constant
+        for name, layer in network.named_modules()
+        if isinstance(layer, torch.jit.ScriptModule) and not layer._c.hasattr("training")
+        for key, constant in layer.code_with_constants[1].const_mapping.items()
+    }
+
+
 def hash_weights(state: Mapping[str, Tensor]) -> str:
     """SHA-256 of the values alone, so that timm's and torchvision's copies of one model are equal."""
     floats = (tensor for tensor in state.values() if torch.is_tensor(tensor) and tensor.is_floating_point())

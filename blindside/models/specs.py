@@ -3,23 +3,26 @@
 import os
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from blindside.core.classes import imagenet_classes, name_key
 from blindside.core.spec import STATE_DICT_SUFFIXES, ModelSpec
 from blindside.errors import InputError, first_line
-from blindside.models.checkpoints import require_file
+from blindside.models.checkpoints import refuse_bare_checkpoint, require_file
 from blindside.models.classifier import Classifier
 from blindside.models.clip import zero_shot
 from blindside.models.copying import independent_copy
+from blindside.models.description import describe, require_sensible
 from blindside.models.ensemble import Ensemble
 from blindside.models.exported import load_exported
 from blindside.models.folding import fold_batch_norm
+from blindside.models.huggingface import load_transformers
+from blindside.models.names import names_of_module, read_classes
+from blindside.models.probe import probe
 from blindside.models.surrogates import SURROGATES
 from blindside.models.weights import load_saved_classifier
 from blindside.models.zoo import load_published
@@ -27,6 +30,7 @@ from blindside.runs.folder import RunDir
 
 # Anything that `load_classifier` makes one model from.
 ModelSource = str | ModelSpec | nn.Module
+TRIAL_SIZE = 224
 
 
 @torch.inference_mode(False)  # or no attack could differentiate it
@@ -47,11 +51,11 @@ def load_classifier(
         A new classifier, in evaluation mode for good. One made from a SPEC is on the CPU.
     """
     if isinstance(spec, nn.Module):
-        return _copy(_as_classifier(unwrap(spec))).freeze()
+        return load_described(ModelSpec(""), module=spec)
     if isinstance(spec, str | os.PathLike):
-        return _load_described(ModelSpec(os.fspath(spec)), classes, fold)
+        return load_described(ModelSpec(os.fspath(spec)), classes, fold)
     if isinstance(spec, ModelSpec):
-        return _load_described(spec, classes, fold)
+        return load_described(spec, classes, fold)
     members = [load_classifier(member, classes, fold) for member in spec]
     return members[0] if len(members) == 1 else Ensemble(members).freeze()
 
@@ -62,7 +66,7 @@ def unwrap(model: Any) -> Any:
 
 
 def _as_classifier(model: nn.Module) -> Classifier:
-    return model if isinstance(model, Classifier) else Classifier(model)
+    return model if isinstance(model, Classifier) else Classifier(model, classes=names_of_module(model))
 
 
 def _copy(original: Classifier) -> Classifier:
@@ -73,35 +77,47 @@ def _copy(original: Classifier) -> Classifier:
     return copied.to(devices.pop()) if len(devices) == 1 else copied  # the mean and std join the weights
 
 
-def _load_described(model: ModelSpec, classes: Sequence[str], fold: bool) -> Classifier:
-    if (model.size is not None and model.size < 1) or min(model.std or [1]) <= 0:
-        raise InputError(f"the size and std of {model.spec} must be positive")
-    names = imagenet_classes() if model.classes == "imagenet" else model.classes
+@torch.inference_mode(False)
+def load_described(
+    model: ModelSpec, classes: Sequence[str] = (), fold: bool = False, module: nn.Module | None = None
+) -> Classifier:
+    """`load_classifier` for one model. With a `module`, `model` only describes that, and may rename it."""
+    require_sensible(model)
+    names = read_classes(model.classes)
+    if module is None:
+        classifier = _load_named(model, names or classes, fold)
+    else:
+        classifier = _copy(_as_classifier(unwrap(module))).freeze()
+        classifier.is_as_trained |= hasattr(module, "as_classifier")
+    classifier.spec = model.spec or classifier.spec
+    describe(classifier, model)
+    if names:
+        classifier.classes = names
+    if classifier.reader.scores is None and not isinstance(
+        classifier, Ensemble
+    ):  # a network of unknown habits
+        with suppress(InputError):  # it may take another size, at which a run will try it again
+            probe(classifier, TRIAL_SIZE)
+    if classifier.classes and (classifier.reader.width or (names and classifier.reader.scores)):
+        classifier.name_outputs(classifier.classes, TRIAL_SIZE)
+    return classifier
+
+
+def _load_named(model: ModelSpec, classes: Sequence[str], fold: bool) -> Classifier:
     try:
-        classifier = _as_classifier(_load(model, names or classes)).freeze()
+        classifier = _as_classifier(_load(model, classes)).freeze()
     except InputError as error:
         if model.source:
             raise InputError(f"{error.message}; get it from {model.source}") from error
         raise
-    classifier.spec = model.spec
-    own = classifier.preprocessing
+    if model.kind in ("library", "released", "safetensors", "hf"):
+        classifier.code, classifier.reader.scores = "", "logits"
+        classifier.is_as_trained = model.kind == "safetensors" or (model.kind == "library" and not model.file)
     if model.kind in ("library", "released", "safetensors"):  # networks that are known to allow these changes
         classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        classifier.code = ""
-        if fold and own.size:
+        own = classifier.preprocessing
+        if fold and own.size and own.channels != "grey":
             fold_batch_norm(classifier.network, own.size)
-    # CLIP was built for its size, which may have been rounded up to whole patches.
-    size = (model.size, model.size) if model.size and model.library != "clip" else own.size
-    if model.size or model.mean or model.std:
-        classifier.expect(replace(own, size=size, mean=model.mean or own.mean, std=model.std or own.std))
-    if names:
-        outputs = classifier.count_outputs(size[0] if size else 224)
-        distinct = len({name_key(name) for name in names})
-        if distinct != outputs or len(names) != outputs:
-            raise InputError(
-                f"{model.spec} has {outputs} outputs, but {distinct} distinct classes are listed"
-            )
-        classifier.classes = tuple(names)
     return classifier
 
 
@@ -110,30 +126,37 @@ def _load(model: ModelSpec, classes: Sequence[str]) -> nn.Module:
     if spec.startswith(("[", "{")) and not Path(spec).exists():
         # The parser could read it as nothing but text.
         raise InputError(
-            f"cannot read the models {spec}: each is a SPEC, or a mapping of spec, classes, size, "
-            "mean (three numbers) and std (three numbers), or one of class_path and init_args"
+            f"cannot read the models {spec}: each is a SPEC; a mapping of spec, classes, size, mean, std, "
+            "channels, layout, dtype, output, scores, randomized and prefix; or one of class_path and "
+            "init_args"
         )
     if model.library == "clip":
-        return zero_shot(spec, classes, model.size)
+        return zero_shot(spec, classes, min(model.shape) if model.shape else None)
+    if model.kind == "hf":
+        return load_transformers(model)
     if model.library:
         return load_published(model)
     if model.kind == "released":
         if file is None:
             raise InputError(f"{model.name} needs its authors' weight file: write it like {model.name}@FILE")
         return SURROGATES[model.name](file)
-    if file is not None:
+    if file is not None and model.kind == "safetensors":
         require_file(file)
-        return load_saved_classifier(file) if model.kind == "safetensors" else load_exported(file, spec)
+        return load_saved_classifier(file)
+    if file is not None:
+        return load_exported(model)
     path = Path(spec).expanduser()
+    if (path / "config.json").is_file():
+        raise InputError(f"{spec} is a transformers folder: write it as hf:{spec}")
     if path.is_dir():
         raise InputError(f"{spec} is a folder, not a model: name its file, such as {RunDir(path).weights}")
     if path.is_file() or path.suffix in STATE_DICT_SUFFIXES:
-        raise InputError(f"{spec} needs its architecture: write it like timm:resnet50@{spec}")
+        refuse_bare_checkpoint(path)
     if model.kind == "class_path":
         return _instantiate(spec)
     raise InputError(
-        f"unknown model {spec}: write timm:NAME.TAG, torchvision:NAME.TAG, clip:NAME, a class path, "
-        "or the path of a .safetensors, .pt2 or .onnx file"
+        f"unknown model {spec}: write timm:NAME.TAG, torchvision:NAME.TAG, clip:NAME, hf:ID, a class path, "
+        "or the path of a .safetensors, .pt2, .onnx or TorchScript file"
     )
 
 

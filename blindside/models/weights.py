@@ -39,7 +39,7 @@ def describe_classifier(classifier: Classifier, architecture: Card) -> Card:
         "kind": "classifier",
         "architecture": architecture,
         "classes": classifier.classes,
-        "preprocessing": asdict(classifier.preprocessing),
+        "preprocessing": {name: getattr(classifier.preprocessing, name) for name in ("size", "mean", "std")},
     }
 
 
@@ -51,8 +51,8 @@ def build_classifier(card: Card) -> Classifier:
         network: nn.Module = MarginNetwork(tower, head)
     else:
         network = Architecture(**architecture).build()
-    preprocessing = Preprocessing(**{key: tuple(value) for key, value in card["preprocessing"].items()})
-    return Classifier(network, preprocessing, card["classes"])
+    size, mean, std = (tuple(card["preprocessing"][name]) for name in ("size", "mean", "std"))
+    return Classifier(network, Preprocessing(size, mean, std), card["classes"])
 
 
 def save_classifier(path: Path, classifier: Classifier, architecture: Card, provenance: Provenance) -> None:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -10,7 +11,7 @@ from torch import nn
 from blindside.core.classes import imagenet_classes
 from blindside.core.spec import ModelSpec
 from blindside.errors import InputError, first_line
-from blindside.models.checkpoints import load_strictly, read_state_dict
+from blindside.models.checkpoints import load_strictly, read_checkpoint, training_arguments, weights_for
 from blindside.models.classifier import CLIP_STATISTICS, IMAGENET_STATISTICS, Classifier, Preprocessing
 from blindside.models.provenance import Parent, Provenance, hash_weights
 
@@ -25,7 +26,7 @@ class Architecture:
     library: str
     name: str
     outputs: int = 1000
-    size: int | None = None
+    size: int | tuple[int, int] | None = None
     transform_input: bool = False
 
     def build(self) -> nn.Module:
@@ -48,7 +49,7 @@ class Architecture:
 
 def load_published(model: ModelSpec) -> Classifier:
     """A library's pretrained model, or its architecture holding the user's state dict, made for its size."""
-    spec, size = model.spec, model.size
+    spec = model.spec
     _require_known(model.library, model.name)
     if not model.tag and not model.file:
         raise InputError(
@@ -57,16 +58,44 @@ def load_published(model: ModelSpec) -> Classifier:
         )
     preprocessing = _preprocessing(model)
     if model.file:
-        state = {key: value for key, value in read_state_dict(model.file).items() if not _auxiliary(key)}
-        architecture = Architecture(model.library, model.name, size=size, transform_input=bool(model.tag))
-        head = f"{_heads(architecture.build())[0]}.weight"
-        network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
-        load_strictly(network, state, f"{model.file} as {model.library}:{model.name}")
-        return Classifier(network, preprocessing, spec=spec)
+        return _from_checkpoint(model, model.file, preprocessing)
     network = _download(model)
     # Other heads (ImageNet-21k, or CLIP's embeddings) carry no names here, so their width is checked.
     is_imagenet = model.library == "torchvision" or network.num_classes == 1000
     return Classifier(network, preprocessing, imagenet_classes() if is_imagenet else (), spec)
+
+
+def _from_checkpoint(model: ModelSpec, file: Path, preprocessing: Preprocessing) -> Classifier:
+    """The number of outputs and of channels follow the weights."""
+    content, source = read_checkpoint(file), f"{file} as {model.library}:{model.name}"
+    options = training_arguments(content)
+    size = model.size or tuple(options.get("input_size") or ())[1:] or options.get("img_size")
+    statistics: dict[str, Any] = {
+        name: tuple(options[name] * 3)[:3] for name in ("mean", "std") if options.get(name)
+    }
+    preprocessing = replace(
+        preprocessing, size=ModelSpec("", size=size).shape or preprocessing.size, **statistics
+    )
+    architecture = Architecture(model.library, model.name, size=size, transform_input=bool(model.tag))
+    network = architecture.build()
+    try:
+        state = {
+            key: one
+            for key, one in weights_for(network, content, model.prefix).items()
+            if not _auxiliary(key)
+        }
+    except InputError as error:
+        raise InputError(f"cannot load {source}: {error.message}") from None
+    head = f"{_heads(network)[0]}.weight"
+    network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
+    for name, stem in network.named_modules():
+        if isinstance(stem, nn.Conv2d):
+            if f"{name}.weight" in state and state[f"{name}.weight"].shape[1:2] == (1,):
+                stem.weight, stem.in_channels = nn.Parameter(stem.weight[:, :1].clone()), 1
+                preprocessing = replace(preprocessing, channels="grey")
+            break
+    load_strictly(network, state, source)
+    return Classifier(network, preprocessing, spec=model.spec)
 
 
 def new_classifier(spec: str, classes: Sequence[str], size: int) -> tuple[Classifier, Architecture]:
@@ -163,7 +192,7 @@ def _auxiliary(key: str) -> bool:
     return key.startswith(("AuxLogits", "aux1", "aux2"))
 
 
-def _timm_size(name: str, size: int | None) -> dict[str, Any]:
+def _timm_size(name: str, size: int | tuple[int, int] | None) -> dict[str, Any]:
     import timm
 
     config = timm.get_pretrained_cfg(name)

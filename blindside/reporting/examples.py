@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from blindside.runs.gallery import Examples
 
@@ -29,6 +29,8 @@ def draw_examples(examples: Examples) -> Image.Image:
         top = row * (CAPTION + CELL)
         ImageDraw.Draw(picture).text((GAP, top + 4), caption, fill="black", font_size=13)
         for column, pixels in enumerate(images):
-            cell = Image.fromarray(pixels.transpose(1, 2, 0)).resize((CELL, CELL), Image.Resampling.NEAREST)
+            cell = ImageOps.contain(
+                Image.fromarray(pixels.transpose(1, 2, 0)), (CELL, CELL), Image.Resampling.NEAREST
+            )
             picture.paste(cell, (GAP + column * (CELL + GAP), top + CAPTION))
     return picture

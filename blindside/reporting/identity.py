@@ -62,7 +62,7 @@ def _victim_model(row: pd.Series) -> str:
     """All that identifies a victim but its settings. A file that holds a whole model may lie anywhere."""
     kind = ModelSpec(row.victim).kind
     # An export is identified by its graph too, which `victim_code` hashes.
-    is_whole = kind == "safetensors" or (kind in ("pt2", "onnx") and row.victim_code)
+    is_whole = kind == "safetensors" or (kind in ("pt2", "onnx", "torchscript") and row.victim_code)
     return repr(["" if is_whole else row.victim, row.victim_hash, row.victim_code, row.normalization])
 
 

@@ -17,11 +17,11 @@ def short_name(spec: str, labels: Mapping[str, str]) -> str:
         return labels[spec]
     if " + " in spec:
         return " + ".join(short_name(member, labels) for member in spec.split(" + "))
-    if ModelSpec(spec).kind in ("safetensors", "pt2", "onnx"):
+    if ModelSpec(spec).kind in ("safetensors", "pt2", "onnx", "torchscript"):
         path = PurePosixPath(spec.replace("\\", "/"))
         is_of_run = path.name == RunDir(".").weights.name and path.parent.name
         return path.parent.name if is_of_run else path.name
-    return re.sub(r"^(timm|torchvision):|(?<=@).*/", "", spec)
+    return re.sub(r"^(timm|torchvision|hf):|(?<=@).*/", "", spec)
 
 
 def tell_apart(things: Sequence[tuple[str, Mapping[str, str]]]) -> list[str]:

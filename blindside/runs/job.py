@@ -137,6 +137,9 @@ def _identity(value: Any) -> Any:
         return {key: _identity(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [_identity(inner) for inner in value]
+    if isinstance(value, str) and ModelSpec(value).kind == "hf":
+        files = sorted(Path(ModelSpec(value).name).expanduser().glob("*.*"))  # none for a Hub id
+        return [_digest(one.resolve(), one.stat().st_mtime_ns) for one in files if one.is_file()] or value
     if not isinstance(value, str) or (file := ModelSpec(value).file) is None:
         return value
     if not file.is_file():

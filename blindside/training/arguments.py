@@ -42,5 +42,5 @@ def _is_plain(value: Any) -> bool:
     if type(value) in (list, tuple):
         return all(map(_is_plain, value))
     if type(value) is str:
-        return ModelSpec(value).kind not in ("class_path", "pt2")
+        return ModelSpec(value).kind not in ("class_path", "pt2", "torchscript", "hf")
     return type(value) in (bool, int, float, type(None))

@@ -246,3 +246,38 @@ def test_a_tables_options_reach_every_stage(command, refused, photos, tmp_path):
     assert {float(row["clean_accuracy"]) for row in results} == {100}
     options = {"data.table": "b.csv", "data.image_column": "photo", "data.label_column": "tint"}
     assert float(toys.score("noise", data, tmp_path / "test", [tint], options)[0]["clean_accuracy"]) == 100
+
+
+def test_a_random_frozen_wide_victim_in_inference_mode(surrogates, photos, tmp_path):
+    model = nn.Sequential(toys.Tint(), Dropping()).eval()
+    with torch.inference_mode():
+        frozen = torch.jit.freeze(torch.jit.script(model))
+        options = {"size": (32, 48), "randomized": True, "eps": "1/255", "targets": ["red"]}
+        found = audit(frozen, photos, tmp_path, surrogates=surrogates, **options)
+    assert found.worst_accuracy == found.clean_accuracy < 100  # one level cannot hide a tint of twelve
+    assert {row["framing"] for row in toys.read_csv(tmp_path / "results.csv")} == {"mfclip 32x48"}
+    assert "same random draws" in found.report.read_text()
+
+
+class Dropping(nn.Module):
+    def forward(self, logits):
+        return nn.functional.dropout(logits, 0.25)
+
+
+def test_an_audit_from_when_modules_were_wrapped_is_recognised(
+    surrogates, photos, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(budget.Clock, "left", 0)
+    model = nn.Sequential(toys.Tint(), nn.Softmax(1))
+    audit(model, photos, tmp_path, surrogates=surrogates)
+    journal = json.loads((tmp_path / "audit.json").read_text())
+    assert sum(journal["plan"]["signature"]) == pytest.approx(1)  # its own scores, as they were stored then
+    journal["settings"]["victim_code"] = "of a wrapper"
+    (tmp_path / "audit.json").write_text(json.dumps(journal))
+    with pytest.raises(InputError, match="victim_code"):
+        audit(model, photos, tmp_path, surrogates=surrogates)
+    del journal["wraps_modules"]
+    (tmp_path / "audit.json").write_text(json.dumps(journal))
+    for _ in range(2):
+        audit(model, photos, tmp_path, surrogates=surrogates)
+    assert capsys.readouterr().out.count("already finished") == 2

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from blindside.attacks import Task
 from blindside.audit import Surrogates, audit, stages
 from blindside.audit.budget import SHARES, WRAP_UP, Clock
-from blindside.audit.checkup import _misordered, _traded
 from blindside.audit.surrogates import fetch
-from blindside.audit.victim import read_classes
 from blindside.audit.white_box import WhiteBox
 from blindside.audit.worst_case import worst_cases
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
+from blindside.evaluation.class_order import misordered, traded
 from blindside.models import Classifier, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
+from blindside.models.names import read_classes
 from blindside.objectives import Goal
 from blindside.reporting.intervals import meets
 from blindside.runs.results import Row
@@ -80,9 +80,9 @@ def test_a_weak_victim_is_not_called_misordered(classes, skill, seed):
     random = np.random.default_rng(seed)
     truth = random.integers(classes, size=256)
     predicted = np.where(random.random(256) < skill, truth, random.integers(classes, size=256))
-    assert not _misordered(truth, predicted)
-    assert not _traded(truth, predicted)
-    assert _misordered(truth, (predicted + 1) % classes) or skill < 0.75
+    assert not misordered(truth, predicted)
+    assert not traded(truth, predicted)
+    assert misordered(truth, (predicted + 1) % classes) or skill < 0.75
 
 
 @pytest.mark.parametrize(
@@ -210,8 +210,8 @@ def test_the_worst_case_is_each_images_worst_black_box_outcome(seed):
 
 def test_two_swapped_classes_among_many_are_found():
     truth = np.arange(100) % 10
-    assert sorted(_traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 2, 8, 9])[truth])) == [2, 7]
-    assert _traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 7, 8, 9])[truth]) == []  # one is merely confused
+    assert sorted(traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 2, 8, 9])[truth])) == [2, 7]
+    assert traded(truth, np.array([0, 1, 7, 3, 4, 5, 6, 7, 8, 9])[truth]) == []  # one is merely confused
 
 
 class Wrapped(toys.Tint):
@@ -241,7 +241,7 @@ def test_a_softmax_does_not_blunt_the_white_box_control():
     images = (toys.random_images(4) * 40 + 100).round() / 255
     images[:, 0] += 12 / 255
     victim = Classifier(torch.nn.Sequential(toys.Tint(1000), torch.nn.Softmax(1))).freeze()
-    assert (victim(images)[:, 2] == 1).all()
+    assert (victim.network(images)[:, 2] == 1).all()
     adversarial = WhiteBox()(images, Task(16 / 255, victim, Goal(torch.full((4,), 2)), [0]))
     assert (victim(adversarial).argmax(1) != 2).all()
 

@@ -163,7 +163,7 @@ def test_a_state_dict_loads_whole_or_not_at_all(tmp_path):
     torch.save(toys.Tint(), tmp_path / "pickled.pth")
     with pytest.raises(InputError, match="tensors do not fit"):
         load_classifier(f"timm:test_resnet@{tmp_path / 'other.pth'}")
-    with pytest.raises(InputError, match="pickled objects"):
+    with pytest.raises(InputError, match="whole pickled model"):
         load_classifier(f"timm:test_resnet@{tmp_path / 'pickled.pth'}")
 
 
