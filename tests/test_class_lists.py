@@ -32,6 +32,7 @@ def saved(tmp_path):
         ("0:\tyak\n1 - sea lion\n2\tant\n", 0),
         ("ant: 2\nyak: 0\nsea lion: 1\n", 0),
         (NAMES, None),
+        ([{"id": 2, "name": "sea lion"}, {"id": 1, "name": "yak"}, {"id": 3, "name": "ant"}], 1),
         ({"3": "ant", "1": "yak", "2": "sea lion"}, 1),
         ({"ant": 2, "yak": 0, "sea lion": 1}, 0),
         ({number: [f"k{number}", name] for number, name in enumerate(NAMES)}, 0),
@@ -54,7 +55,14 @@ def test_the_numbers_give_the_order_wherever_they_stand(tmp_path_factory, order,
 
 @pytest.mark.parametrize(
     "names",
-    [("30 km/h", "50 km/h"), ("1 euro", "2 euro"), ("0.5", "1.5"), ("type 0", "type 1"), ("[other]", "ID")],
+    [
+        ("1 star", "2 stars", "3 stars"),
+        ("30 km/h", "50 km/h"),
+        ("1 euro", "2 euro"),
+        ("0.5", "1.5"),
+        ("type 0", "type 1"),
+        ("[other]", "ID"),
+    ],
 )
 def test_a_name_may_hold_a_number(saved, names):
     assert read_class_list(saved("\n".join(names))) == names

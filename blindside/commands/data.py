@@ -11,7 +11,7 @@ from blindside.core.files import write_csv
 from blindside.errors import InputError
 
 if TYPE_CHECKING:
-    from blindside.datamodules import ImageDataModule
+    from blindside.datamodules import ImageDataModule, Selection
 
 OPTIONS = ("fraction", "split_scheme", "split_seed", "download", "table", "image_column", "label_column")
 
@@ -94,7 +94,18 @@ def _describe(data: ImageDataModule, only: str | None) -> None:
         print(*found, sep="\n")
         raise InputError(f"{len(found):,} of the files cannot be used; the first: {found[0]}")
     print("No file is missing or unreadable.")
-    whole = data.select(only or "all", fraction=data.fraction)  # the copies may lie in different splits
-    for positions in whole.conflicts():
-        print(f"One picture has different labels: {whole.name_copies(positions, len(positions))}")
-    whole.check_conflicts()
+    if data.classes:
+        _name_copies(data.select(only or "all"))  # they may lie in different splits
+
+
+def _name_copies(images: Selection) -> None:
+    from blindside.datamodules.selection import DECODE_LIMIT
+
+    if len(images) > DECODE_LIMIT:
+        print(f"Reading {len(images):,} files to find copies, unless cached. Ctrl-C skips this.", flush=True)
+    conflicts = images.conflicts()
+    for positions in conflicts:
+        print(f"One picture has different labels: {images.name_copies(positions, len(positions))}")
+    if conflicts:
+        count = sum(map(len, conflicts))
+        print(f"Runs use these {count:,} of the {len(images):,} images as they are: remove or relabel them.")

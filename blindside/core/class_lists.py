@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blindside.core.classes import is_wnid, name_key, standard_names
-from blindside.core.reading import read_json, read_lines
+from blindside.core.reading import read_json, read_lines, reading
 from blindside.errors import InputError
 
 # `0 cat`, `0: cat`, `0,cat` or `1. cat`; and `cat,0` or `cat: 0`. `cat 0` could be a name.
@@ -32,12 +32,12 @@ def read_class_list(path: Path, used: Collection[str] = ()) -> tuple[str, ...]:
 def read_numbered_classes(path: Path, used: Collection[str] = ()) -> tuple[tuple[str, ...], int | None]:
     """What `read_class_list` gives, and the first class's number if the file has numbers: 0 or 1."""
     lines = read_lines(path)
-    if path.suffix.lower() == ".json" or re.match(r"""\{|\[($|\s*["'])""", lines[0] if lines else ""):
+    if path.suffix.lower() == ".json" or re.match(r"""\{|\[($|\s*["'{])""", lines[0] if lines else ""):
         names, first = _from_json(path, read_json(path))
     elif lines and re.fullmatch(_HEADING, lines[0], re.IGNORECASE):
         raise InputError(f"{path} starts with the heading {lines[0]!r}; remove it, or every label shifts")
-    elif used and set(map(name_key, used)) <= set(map(name_key, lines)):
-        names, first = lines, None
+    elif used and len(keys := set(map(name_key, lines))) == len(lines) and keys >= set(map(name_key, used)):
+        return tuple(lines), None
     else:
         names, first = _from_lines(path, lines)
     if not names:
@@ -50,9 +50,9 @@ def _from_lines(path: Path, lines: list[str]) -> tuple[list[str], int | None]:
         matches = [re.fullmatch(pattern, line) for line in lines]
         pairs = [(int(match["number"]), match["name"].strip("\"'")) for match in matches if match]
         numbers, names = {number for number, _ in pairs}, {name for _, name in pairs}
-        # `30 km/h` and `50 km/h` are names, and so are `1 euro` and `2 euro`.
+        # `30 km/h` and `50 km/h` are names, and so are `1 star`, `2 stars` and `3 stars`.
         counts = numbers >= {0, 1} or numbers == set(range(1, len(pairs) + 1))
-        if not (counts and len(names) > len(lines) / 2):
+        if not (counts and len(names) > max(len(lines) / 2, 0.9 * len(pairs))):
             continue
         if None in matches:
             line = lines[matches.index(None)]
@@ -66,13 +66,17 @@ def _from_json(path: Path, content: Any) -> tuple[list[str], int | None]:
         sections = (content[key] for key in _JSON_SECTIONS if isinstance(content.get(key), list | dict))
         content = next(sections, content)
     match content:
+        case [{"id": int(), "name": _}, *_]:  # COCO's categories
+            with reading(path, "a list of ids and names"):
+                return _in_order(path, [(int(one["id"]), _name(path, one["name"])) for one in content])
         case list() if all(type(name) in (str, int) for name in content):
             return [_name(path, name) for name in content], None
         case dict() if all(map(str.isdecimal, content)) and int not in map(type, content.values()):
             return _in_order(path, [(int(number), _name(path, name)) for number, name in content.items()])
         case dict() if all(str(number).isdecimal() for number in content.values()):
             return _in_order(path, [(int(number), _name(path, name)) for name, number in content.items()])
-    raise InputError(f'{path} is not a class list like ["cat", "dog"], {{"0": "cat"}} or {{"cat": 0}}')
+    forms = '["cat", "dog"], {"0": "cat"} or {"cat": 0}'
+    raise InputError(f"{path} is not a class list like {forms}; rewrite it, or rename it if it is not one")
 
 
 def _name(path: Path, value: Any) -> str:

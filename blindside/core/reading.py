@@ -23,9 +23,10 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise InputError(f"cannot read {path} as {what}: {first_line(error)}") from error
 
 
-def read_text(path: Path) -> str:
-    with reading(path, "text"):
-        return path.read_text(encoding="utf-8-sig")
+def read_text(path: Path, characters: int | None = None) -> str:
+    """All of the text, or its first `characters`."""
+    with reading(path, "text"), path.open(encoding="utf-8-sig") as stream:
+        return stream.read(characters)
 
 
 def read_lines(path: Path) -> list[str]:

@@ -260,8 +260,12 @@ class ImageDataModule(LightningDataModule):
         if faults := [fault for share in shares for fault in share]:
             more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if len(faults) > 1 else ""
             raise InputError(faults[0] + more)
-        if conflicts := selection.check_conflicts():
-            rank_zero_warn(conflicts)
+        if conflicts := selection.conflicts():  # public datasets have some, so they stop nothing
+            count, example = sum(map(len, conflicts)), selection.name_copies(conflicts[0])
+            rank_zero_warn(
+                f"{count:,} of the {len(selection):,} images of {selection.name} are copies with different "
+                f"labels, such as {example}; remove or relabel them (`blindside data` lists them)"
+            )
         self._checked.add(selection.name)
 
     def _count_workers(self) -> int:

@@ -22,8 +22,6 @@ from blindside.errors import InputError
 
 # Larger selections have only their headers checked, as decoding them would take about an epoch.
 DECODE_LIMIT = 20_000
-# The share of images that may be copies with different labels. Public datasets have a few.
-CONFLICT_LIMIT = 0.02
 
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
@@ -132,19 +130,6 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         shown = list(dict.fromkeys([*sorted(one_of_each.values()), *positions]))[:most]
         more = f" and {len(positions) - most:,} more" if len(positions) > most else ""
         return ", ".join(f"{self.keys[at]} ({self.classes[self.labels[at]]})" for at in shown) + more
-
-    def check_conflicts(self) -> str:
-        """Stop if many pictures have different labels. Returns a warning if a few do."""
-        if not (conflicts := self.conflicts()):
-            return ""
-        count = sum(map(len, conflicts))
-        message = (
-            f"{count:,} of the {len(self):,} images of {self.name} are copies with different labels, such as "
-            f"{self.name_copies(conflicts[0])}; remove or relabel them (`blindside data` lists them)"
-        )
-        if count > CONFLICT_LIMIT * len(self) and count > 2:
-            raise InputError(message)
-        return message
 
     def _file(self, index: int) -> Path:
         return self._catalog.unpack(self.folder / self.keys[index])

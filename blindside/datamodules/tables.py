@@ -61,12 +61,13 @@ def read_table(path: Path, *wanted: Sequence[str]) -> pd.DataFrame:
 
 def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
     records = {at: parse_json(line, f"{path}, line {at}") for at, line in enumerate(lines, 1) if line.strip()}
-    cells = pd.DataFrame(list(records.values()), list(records), dtype=object)
+    cells = pd.DataFrame(list(records.values()), list(records), dtype=object).rename(columns=str)
     return cells.fillna("").map(lambda cell: "" if isinstance(cell, list | dict) else str(cell).strip())
 
 
 def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) -> pd.DataFrame:
-    at, separator, header = _find_header(lines, wanted)
+    separators = f"{SEPARATORS} " if path.suffix.lower() == ".txt" else SEPARATORS
+    at, separator, header = _find_header(lines, wanted, separators)
     text = io.StringIO("\n" * at + "\n".join(lines[at:]) + "\n")
     options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     cells = pd.read_csv(text, sep=separator, names=range(len(header) + SPARE_COLUMNS), **options)
@@ -83,10 +84,12 @@ def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) ->
     return cells.loc[(cells != header).any(axis=1), cells.columns != ""]
 
 
-def _find_header(lines: list[str], wanted: Sequence[Sequence[str]]) -> tuple[int, str, list[str]]:
+def _find_header(
+    lines: list[str], wanted: Sequence[Sequence[str]], separators: str
+) -> tuple[int, str, list[str]]:
     """The first line and separator that give most of the wanted headings, or else several cells."""
     best, found = (-1, 0), (0, ",", [""])
-    for at, separator in product(range(min(len(lines), 100)), SEPARATORS):
+    for at, separator in product(range(min(len(lines), 100)), separators):
         row = [
             cell.strip() for cell in next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
         ]

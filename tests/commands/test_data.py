@@ -88,16 +88,15 @@ def test_an_unlabelled_split_lists_empty_cells(root, capsys):
     assert [row[1:] for row in csv.reader(io.StringIO(capsys.readouterr().out))][1:] == [["", ""]] * 3
 
 
-def test_it_names_copies_with_different_labels_and_fails_if_they_are_many(root, capsys):
+def test_it_names_copies_with_different_labels(root, capsys):
     shutil.copy(root / "cat/0.png", root / "cat/same label.png")
     shutil.copy(root / "cat/1.png", root / "dog, small/1.png")
     run(root)
     line = "One picture has different labels: cat/1.png (cat), dog, small/1.png (dog, small)"
-    assert capsys.readouterr().out.splitlines()[-2:] == ["No file is missing or unreadable.", line]
+    assert capsys.readouterr().out.splitlines()[-3:-1] == ["No file is missing or unreadable.", line]
     shutil.copy(root / "cat/1.png", root / "cat/2.png")
-    with pytest.raises(InputError, match="3 of the 21 images"):
-        run(root)
-    assert "cat/2.png (cat)" in capsys.readouterr().out
+    run(root)
+    assert re.search(r"cat/2\.png \(cat\)\n.* 3 of the 21 images", capsys.readouterr().out)
 
 
 def test_its_errors_name_its_own_options(root, capsys):

@@ -48,6 +48,12 @@ def test_a_table_outranks_folders_that_are_no_classes(parts, name):
         ("labels.json", '{"a.jpg": "cat"}'),
         ("labels.xlsx", "PK"),
         ("train.csv", ""),
+        ("notes/truth.csv", f"file,label\n{ROWS}"),
+        ("survey.jsonl", json_lines(row.split(",") for row in ROWS.split())),
+        ("train.csv", "file,label\n" + ROWS.replace(".jpg", ".jpeg")),
+        ("survey.csv", "file,label\nold/east/a.jpg,cat\nold/east/b.jpg,dog"),
+        ("survey.csv", "file,site,dx\na.jpg,east,x\nb.jpg,east,y\nc.jpg,west,x\nd.jpg,west,y"),
+        ("metadata.csv", "file_name,category\na.jpg,cat\nb.jpg,cat\nc.jpg,dog\nd.jpg,dog"),
     ],
 )
 def test_a_table_that_may_differ_from_the_folders_is_never_passed_over(parts, name, text):
@@ -66,6 +72,13 @@ def test_a_table_that_may_differ_from_the_folders_is_never_passed_over(parts, na
         ("metadata.jsonl", "\n".join(json.dumps({"file_name": f"{n}.jpg", "text": n * 2}) for n in "abcd")),
         ("budget.csv", "item,cost\nlens,5\nstrap,5\nbag,7"),
         ("notes.csv", ""),
+        ("metadata.csv", "file_name,ImageWidth,photo_credit\na.jpg,8,Al\nb.jpg,8,Al\nc.jpg,9,Bo\nd.jpg,9,Bo"),
+        ("train.csv", "path,height\na.jpg,8\nb.jpg,8\nc.jpg,9\nd.jpg,9"),
+        ("index.csv", "photo,latin\na.jpg,felis\nb.jpg,canis\nc.jpg,canis\nd.jpg,felis"),
+        ("train.csv", "file,label\nwas_1.jpg,cat\nwas_2.jpg,dog"),
+        ("train.csv", "file,label\na.jpg,cat\nx.jpg,dog\ny.jpg,dog\nz.jpg,owl"),
+        ("cat/a.csv", "b,1,2\nnot, a, ta, ble"),
+        ("log.jsonl", '{"epoch": 1}\n{"cut'),
         ("notes.csv", "to do\nbuy, borrow, or mend a lens"),
         ("labels.json", '["cat", "dog"]'),
         ("labels.txt", "0 cat\n1 dog"),
@@ -83,6 +96,83 @@ def test_a_table_in_another_encoding_is_not_passed_over(parts, encoding):
     parts.path("survey.csv").write_text(f"file,catégorie\n{ROWS}", encoding=encoding)
     with pytest.raises(InputError, match="save it as UTF-8"):
         parts.labels()
+
+
+def test_a_class_folder_may_have_folders_of_its_own(tree):
+    tree.images("cat/may/a.jpg", "dog/may/b.jpg", "dog/c.jpg", "cat/june/d.jpg")
+    tree.text("index.csv", f"file,label\n{ROWS}")
+    assert (tree.labels(), tree.open().catalog.layout) == (ANIMALS, "class folders")
+
+
+def test_lines_of_a_file_and_a_number_outrank_folders_that_are_no_classes(parts):
+    parts.text("labels.txt", "east/a.jpg 0\neast/b.jpg 1\nwest/c.jpg 1\nwest/d.jpg 0\n")
+    assert parts.labels() == {name: (label, str(label)) for name, (label, _) in ANIMALS.items()}
+
+
+@pytest.mark.parametrize("folders", [("", ""), ("photos/", "photos/"), ("photos/cat/", "photos/dog/")])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.jsonl", '{"epoch": 1}'),
+        ("credits.jsonl", '{"file": "a.jpg", "author": "Al"}'),
+        ("metadata.jsonl", '{"file_name": "a.jpg", "text": "A cat.", "objects": {"area": [3]}}'),
+        ("metadata.csv", "file_name,caption\na.jpg,A pet.\nb.jpg,A pet."),
+    ],
+)
+def test_logs_and_captions_change_no_layout(tree, folders, name, text):
+    tree.images(f"{folders[0]}a.jpg", f"{folders[1]}b.jpg")
+    before = tree.open().select("all")
+    tree.text(name, text)
+    after = tree.open().select("all")
+    assert (after.classes, after.fingerprint) == (before.classes, before.fingerprint)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "kinds"),
+    [("weather.csv", "sky", 2), ("train.csv", "caption", 2), ("train.csv", "price", 12)],
+)
+def test_the_only_other_column_is_not_taken_for_classes_without_reason(tree, name, heading, kinds):
+    tree.images(*(f"images/p{n}.jpg" for n in range(12)))
+    tree.text(name, "\n".join([f"file,{heading}", *(f"p{n}.jpg,v{n % kinds}" for n in range(12))]))
+    with pytest.raises(InputError, match="choose one as `label_column`"):
+        tree.labels()
+    assert len(tree.open(label_column=heading).classes) == kinds
+
+
+def test_an_id_that_counts_the_rows_is_not_taken_for_the_images(tree):
+    tree.images("1.jpg", "2.jpg")
+    tree.text("labels.csv", "id,photo,label\n1,1.jpg,dog\n2,2.jpg,cat")
+    assert tree.labels()["2"] == (0, "cat")
+    tree.text("labels.csv", "id,photo,label\n1,2.jpg,cat\n2,1.jpg,dog")
+    with pytest.raises(InputError, match="choose one as `image_column`"):
+        tree.labels()
+    assert tree.labels(image_column="photo")["2"] == (0, "cat")
+
+
+@pytest.mark.parametrize("word", ["unknown", "?", "-1"])
+def test_a_word_among_numbers_is_a_class_only_if_it_is_listed(tree, word):
+    tree.images("a.jpg", "b.jpg", "c.jpg")
+    tree.text("labels.csv", f"file,label\na.jpg,2\nb.jpg,10\nc.jpg,{word}")
+    with pytest.raises(InputError, match=r"are numbers, but c\.jpg has .*classes\.txt"):
+        tree.labels()
+    tree.text("classes.txt", f"2\n10\n{word}")
+    assert tree.labels() == {"a": (0, "2"), "b": (1, "10"), "c": (2, word)}
+
+
+def test_a_table_at_the_top_outranks_old_ones_below(tree):
+    tree.images(*(f"set/{name}.jpg" for name in "abcd"))
+    tree.text("set/Sheet 1.csv", f"file,label\n{ROWS}")
+    before = tree.open().scored.fingerprint
+    for name in ("set/old/labels.csv", "logs/train.csv"):
+        tree.text(name, "file,label\na.jpg,owl")
+    assert (tree.labels(), tree.open().scored.fingerprint) == (ANIMALS, before)
+
+
+@pytest.mark.parametrize("start", ["", "images/", "../images/"])
+def test_a_table_may_lie_in_a_folder_beside_the_images(tree, start):
+    tree.images(*(f"images/{name}.jpg" for name in "abcd"))
+    tree.text("meta/labels.csv", "\n".join(["file,label", *(start + row for row in ROWS.split())]))
+    assert tree.labels() == ANIMALS
 
 
 def test_a_table_that_corrects_a_class_folder_is_used(sorted_photos):
@@ -157,7 +247,8 @@ def test_hugging_faces_metadata_in_each_split(tree, name):
         (json_lines([("a.jpg", 1), ("b.jpg", None)]), "line 2: b.jpg has no label"),
         (json_lines([("a.jpg", [1, 2]), ("b.jpg", [1])]), "line 1: a.jpg has no label"),
         (json_lines([("a.jpg", 1)]) + "\n\n{", "line 3 as JSON"),
-        ('{"file_name": "a.jpg", "text": "A cat."}', "'text'; choose one as `label_column`"),
+        ('{"file_name": "a.jpg", "kind": "cat"}', "'kind'; choose one as `label_column`"),
+        ("[1, 2]", "choose one as `image_column`"),
     ],
 )
 def test_faulty_json_lines_are_refused(tree, text, message):
@@ -241,6 +332,21 @@ def test_a_json_class_list_names_numbered_labels(tree):
     assert tree.labels() == {"a": (0, "yak"), "b": (1, "ant")}
 
 
+def test_labels_are_not_shifted_against_a_lists_own_numbers(tree):
+    tree.images("0/a.jpg", "1/b.jpg")
+    tree.text("classes.txt", "1 ant\n2 owl\n3 yak")
+    with pytest.raises(InputError, match="has no class 0"):
+        tree.labels()
+    tree.images("2/c.jpg")
+    assert tree.labels()["c"] == (2, "yak")
+
+
+def test_a_list_of_the_folders_names_stays_as_it_is(tree):
+    tree.images("n01443537_fish/a.jpg", "n02077923_seal/b.jpg")
+    tree.text("classes.txt", "n02077923_seal\nn01443537_fish")
+    assert tree.labels()["a"] == (1, "n01443537_fish")
+
+
 def test_wordnet_ids_in_file_names_point_to_imagenet(tree):
     tree.images("n01443537_1.jpg", "n02077923_1.jpg")
     assert "the dataset `imagenet`" in tree.open().catalog.layout
@@ -254,5 +360,5 @@ def test_a_run_names_one_picture_under_several_labels(sorted_photos, stage):
     with pytest.warns(UserWarning, match=r"cat/a\.jpg \(cat\), dog/b\.jpg \(dog\)"):
         sorted_photos.open(**options).setup(stage)
     shutil.copy(root / "cat/a.jpg", root / "dog/c.jpg")
-    with pytest.raises(InputError, match=r"3 of the 4 images.*dog/c\.jpg"):
+    with pytest.warns(UserWarning, match=r"3 of the 4 images.*dog/c\.jpg"):
         sorted_photos.open(**options).setup(stage)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Sample
@@ -18,6 +19,7 @@ SPLIT_NAMES = {
 }
 
 
+@lru_cache(maxsize=4096)  # a table asks about each folder of each image
 def split_name(name: str) -> str | None:
     """The split that a name such as `valid`, `Training_set` or `val2017` stands for."""
     return SPLIT_NAMES.get(re.sub(r"(set|data|dataset|images|split|\d+)$", "", letters(name)))

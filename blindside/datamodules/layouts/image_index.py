@@ -17,11 +17,15 @@ class ImageIndex:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.paths = folder, list(walk(folder))
+        self._above = {"..", *folder.absolute().parts}
         self._endings: dict[int, dict[str, list[str]]] = {}
 
     def prefix(self, folder: Path) -> str:
         """What the paths of the images in `folder` begin with."""
-        parts = folder.relative_to(self.folder).parts if folder.is_relative_to(self.folder) else ()
+        inner, outer = folder.resolve(), self.folder.resolve()
+        if folder.is_relative_to(self.folder):  # though it may be a link to elsewhere
+            inner, outer = folder, self.folder
+        parts = inner.relative_to(outer).parts if inner.is_relative_to(outer) else ()
         return "".join(f"{part}/" for part in parts)
 
     def is_test_folder(self, images: list[str]) -> bool:
@@ -30,13 +34,16 @@ class ImageIndex:
         whole = [image for image in self.paths if image.rpartition("/")[0] == folder]
         return images == whole and folder_split(images[0].replace("imgs", "")) == "test"
 
-    def find(self, file: str, prefix: str, split: str | None) -> list[str]:
+    def find(self, file: str, prefix: str = "", split: str | None = None) -> list[str]:
         """The images that `file` could mean. Of several, the one at `prefix` or in `split` is preferred."""
         parts = file.replace("\\", "/").removeprefix("./").split("/")
         absolute = re.fullmatch(r"([A-Za-z]:)?", parts[0])  # it may date from before the folder was moved
-        tails = ["/".join(parts[start:]) for start in range(len(parts) if absolute else 1)]
-        for written in [prefix + tails[0], *tails]:
-            found = self._ending_in(written)
+        for start in range(len(parts)):
+            if start and not absolute and parts[start - 1] not in self._above:
+                break
+            tail = "/".join(parts[start:])
+            found = self._ending_in(written := prefix + tail) if prefix else []
+            found = found or self._ending_in(written := tail)
             if len(found) > 1 and written in found:
                 return [written]
             if len(found) > 1 and split:

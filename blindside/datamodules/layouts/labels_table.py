@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pandas as pd
 from blindside.core.classes import name_key
 from blindside.core.files import unguarded
 from blindside.datamodules.catalog import Catalog, catalog_of
+from blindside.datamodules.images import SUFFIXES
 from blindside.datamodules.layouts.class_folders import split_name
 from blindside.datamodules.layouts.image_index import ImageIndex, folder_split
 from blindside.datamodules.tables import find_column, letters, read_table, whole_number
@@ -22,8 +23,17 @@ _IMAGE = "path filepath filename file image_path image_name image image_id img i
 _CLASS = "class class_name label labels category target class_id"
 _NUMBER = "label class_id label_id"
 _SPLIT = "split subset set"
+# A heading with one of these words says something about a picture other than its class.
+_ATTRIBUTE = re.compile(
+    r"(width|height|size|byte|format|channel|hash|url|link|source|site|folder|batch|fold|credit|author"
+    r"|photographer|owner|licen[cs]e|copyright|date|time|timestamp|year|title|caption|text|prompt"
+    r"|description|note|comment|epoch|step|lr|loss)s?"
+)
 # What spreadsheets, pandas, R and SQL write for a missing value.
 _NO_VALUE = re.compile(r"|NA|<NA>|(?i:nan|-?inf|null|#?n/a)|#[A-Z/0]+[!?]")
+
+# The samples, and each class's number where the tables give one.
+Labels = tuple[Catalog, dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,12 @@ class TableOptions:
     label_column: str | None = None
 
 
+def has_usual_name(path: Path) -> bool:
+    """Whether it is called as tables of labels are."""
+    usual = r"(train|val|valid|validation|test)?(labels|metadata)?"
+    return path.name == ROBOFLOW or re.fullmatch(usual, letters(path.stem)) is not None
+
+
 class LabelsTable:
     """One table, and which of its columns is which.
 
@@ -43,6 +59,7 @@ class LabelsTable:
         naming: The columns that name images, going by the first rows.
         image: The column of images, if that is clear.
         labels: The column of classes, or a column of 0 and 1 for each class. Empty if that is not clear.
+        is_one_hot: Whether it is the latter.
         is_guess: Whether nothing in the headings says that those are labels.
     """
 
@@ -51,58 +68,113 @@ class LabelsTable:
         self.split = split_name(re.sub("labels?|metadata", "", letters(path.stem)))
         self._prefix = images.prefix(path.parent)
         is_roboflow = path.name == ROBOFLOW and not options.label_column  # a class may be called `target`
-        usual = [
-            heading.split() for heading in (("filename", "", "") if is_roboflow else (_IMAGE, _CLASS, _SPLIT))
-        ]
-        image = [options.image_column] if options.image_column else usual[0]
-        label = [options.label_column] if options.label_column else usual[1]
-        self.cells = cells = read_table(path, image, label)
-        self.naming = [name for name, column in cells.head(100).items() if self._names_images(set(column))]
+        image, label, split = map(
+            str.split, ("filename", "", "") if is_roboflow else (_IMAGE, _CLASS, _SPLIT)
+        )
+        image = [options.image_column] if options.image_column else image
+        wanted = [options.label_column] if options.label_column else label
+        self.cells = cells = read_table(path, image, wanted)
+        self._columns = dict(cells.items())  # where a heading occurs twice, `cells` would give both
+        self.naming = [name for name, column in self._columns.items() if self._names_images(column)]
         self.image = find_column(path, cells, image)
-        if not (self.image or options.image_column) and len(self.naming) == 1:
-            self.image = self.naming[0]
+        if not options.image_column:
+            self.image = self._likely_image(self.image)
         filled = cells.loc[:, (cells != "").any()]
-        self._splits = find_column(path, filled, usual[2])
-        self.others = [name for name in cells if name not in (self.image, self._splits)]
-        named = find_column(path, filled, label) or find_column(path, cells, label)
+        self._splits = find_column(path, filled, split)
+        self._others = others = [name for name in cells if name not in (self.image, self._splits)]
+        named = find_column(path, filled, wanted) or find_column(path, cells, wanted)
         numbers = find_column(path, cells, _NUMBER.split())
-        is_usual = named and named == find_column(path, filled, usual[1])
+        is_usual = named and named == find_column(path, filled, label)
         self._numbers = numbers if is_usual and numbers != named else None
-        self.is_guess = not (named or is_roboflow)
+        self.is_guess, self.is_one_hot = not (named or is_roboflow), False
         if named or options.label_column:
             self.labels = [named] if named else []
-        elif len(self.others) == 1:  # as in Kaggle's `id,breed`; but Hugging Face's is often a caption
-            self.labels = [] if path.stem == "metadata" else self.others
-        elif is_roboflow:
-            self.labels = [name for name in self.others if _marks(cells[name]).notna().any()]
+        elif len(others) == 1 and not is_roboflow:  # as in Kaggle's `id,breed`
+            is_for_labels = options.table or (has_usual_name(path) and not self._is_metadata)
+            self.labels = self._possible_labels() if is_for_labels else []
         else:
-            is_one_hot = all(_marks(column).notna().all() for _, column in cells[self.others].items())
-            self.labels = self.others if is_one_hot else []
+            marks = {name: _marks(self._columns[name]).notna() for name in others}
+            self.is_one_hot = is_roboflow or all(marked.all() for marked in marks.values())
+            self.labels = [name for name in others if marks[name].any()] if self.is_one_hot else []
+
+    @property
+    def only_describes(self) -> bool:
+        """Whether it is a dataset's metadata with nothing but captions, sizes and the like."""
+        is_metadata = self._is_metadata or self.path.suffix.lower() == ".jsonl"
+        return is_metadata and bool(self.naming) and not (self.labels or self._possible_labels())
+
+    @property
+    def _is_metadata(self) -> bool:
+        return self.path.stem.lower() == "metadata"
 
     def find(self, file: str, split: str | None = None) -> list[str]:
         """The images that a row could mean."""
         return self.images.find(file, self._prefix, split or self.split)
 
+    def class_columns(self) -> list[Iterable[tuple[str, str]]]:
+        """Each row's file and class, in each way that the table could be meant."""
+        files = self.naming[0] if self.naming and self.image not in self.naming else self.image
+        if self.cells.empty and has_usual_name(self.path):
+            raise self._no_rows()
+        if not files or (self.is_guess and not self.naming):
+            return []
+        if self.labels:
+            columns = [self._classes()]
+        else:  # a class has several images, and there are several classes
+            columns = [self._columns[name] for name in self._possible_labels()]
+            columns = [column for column in columns if 1 < column.nunique() < len(column)]
+        return [zip(self._columns[files], map(unguarded, column), strict=True) for column in columns]
+
     def rows(self) -> Iterator[tuple[int, str, str, str, str | None]]:
         """Each row's line, file, class, number and split."""
         cells = self.cells
         if cells.empty:
-            raise InputError(f"{self.path} has no rows; fill it in or delete it")
+            raise self._no_rows()
         if not (self.image and self.labels):
             kind, columns = "label" if self.image else "image", ", ".join(map(repr, cells))
             raise InputError(f"{self.path} has the columns {columns}; choose one as `data.{kind}_column`")
-        names = cells[self.labels[0]]
-        if len(self.labels) > 1:
-            marked = cells[self.labels].apply(_marks)
-            for line in cells.index[marked.sum(axis=1) != 1]:
-                raise InputError(f"{self.path}, line {line}: exactly one class must be marked with 1")
-            names = marked.idxmax(axis=1)
+        names = map(unguarded, self._classes())
         numbers = cells[self._numbers] if self._numbers else [""] * len(cells)
         splits = cells[self._splits] if self._splits else [None] * len(cells)
-        return zip(cells.index, cells[self.image], map(unguarded, names), numbers, splits, strict=True)
+        return zip(cells.index, cells[self.image], names, numbers, splits, strict=True)
 
-    def _names_images(self, values: set[str]) -> bool:
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self.path} has no rows; fill it in or delete it")
+
+    def _classes(self) -> pd.Series:
+        if not self.is_one_hot:
+            return self._columns[self.labels[0]]
+        marked = self.cells[self.labels].apply(_marks)
+        for line in self.cells.index[marked.sum(axis=1) != 1]:
+            raise InputError(f"{self.path}, line {line}: exactly one class must be marked with 1")
+        return marked.idxmax(axis=1)
+
+    def _names_images(self, column: pd.Series) -> bool:
+        values = set(column.head(100))
         return 2 * sum(bool(self.find(value)) for value in values) > len(values)
+
+    def _likely_image(self, headed: str | None) -> str | None:
+        if headed is None:
+            return self.naming[0] if len(self.naming) == 1 else None
+        if letters(headed) == "id" and headed in self.naming:  # it may only count the rows
+            first = [self._columns[name].head(100) for name in self.naming]
+            files = [
+                list(map(self.find, cells)) for cells in first if cells.iloc[0].lower().endswith(SUFFIXES)
+            ]
+            if files and list(map(self.find, self._columns[headed].head(100))) not in files:
+                return None
+        return headed
+
+    def _possible_labels(self) -> list[str]:
+        """The columns that could hold classes. Measurements and captions have too many values for that."""
+        most = max(10, len(self.cells) / 2)
+        columns = {name: self._columns[name] for name in self._others if not _is_attribute(name)}
+        return [name for name, cells in columns.items() if 0 < cells[cells != ""].nunique() <= most]
+
+
+def _is_attribute(heading: str) -> bool:
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", heading)]
+    return any(map(_ATTRIBUTE.fullmatch, words)) and not re.search("class|label", heading.lower())
 
 
 def _marks(column: pd.Series) -> pd.Series:
@@ -111,14 +183,10 @@ def _marks(column: pd.Series) -> pd.Series:
     return column.map({cell: mark for cell, mark in marks.items() if mark in (0, 1)})
 
 
-def read_labels(tables: Sequence[LabelsTable], test_count: int) -> tuple[Catalog, dict[str, int]]:
-    """The samples, and each class's number where the tables give one.
-
-    Every row must name one image. Every image must have a row, except a competition's test images, of which
-    there are known to be `test_count`.
-    """
+def read_labels(tables: Sequence[LabelsTable], test_count: int) -> Labels:
+    """Each row must name one image, and each image have a row, except a competition's `test_count` images."""
     images = tables[0].images
-    one_hot = list(dict.fromkeys(name for table in tables if len(table.labels) > 1 for name in table.labels))
+    one_hot = list(dict.fromkeys(name for table in tables if table.is_one_hot for name in table.labels))
     numbers = {name_key(name): number for number, name in enumerate(one_hot)}
     names: dict[int, str] = {}
     rows: dict[str, tuple[str, str | None]] = {}
