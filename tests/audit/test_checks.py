@@ -136,6 +136,14 @@ def test_the_train_split_and_copies_are_left_out(opened, images, tmp_path):
     assert "copies of other images: 1." in " ".join(journal["notes"])
 
 
+def test_a_class_list_keeps_numbers_that_the_folders_have_too(opened, photos, tmp_path):
+    names = [f"{number}. {name}" for number, name in enumerate(toys.CLASSES, 1)]
+    for old, new in zip(toys.CLASSES, names, strict=True):
+        shutil.copytree(photos / old, tmp_path / "data" / new)
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    assert opened(TINT, tmp_path / "data", classes=tmp_path / "names.txt")[1]["classes"] == names
+
+
 def test_a_picture_with_two_labels_is_named_and_left_out(opened, photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data")
     shutil.copy(data / "red" / "0.png", data / "blue" / "0.png")
