@@ -66,7 +66,7 @@ def _from_json(path: Path, content: Any) -> tuple[list[str], int | None]:
         sections = (content[key] for key in _JSON_SECTIONS if isinstance(content.get(key), list | dict))
         content = next(sections, content)
     match content:
-        case [{"id": int(), "name": _}, *_]:  # COCO's categories
+        case [{"id": int() | str(), "name": _}, *_]:  # COCO's categories
             with reading(path, "a list of ids and names"):
                 return _in_order(path, [(int(one["id"]), _name(path, one["name"])) for one in content])
         case list() if all(type(name) in (str, int) for name in content):

@@ -71,6 +71,7 @@ def _separated(path: Path, lines: list[str], wanted: Sequence[Sequence[str]]) ->
     text = io.StringIO("\n" * at + "\n".join(lines[at:]) + "\n")
     options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     cells = pd.read_csv(text, sep=separator, names=range(len(header) + SPARE_COLUMNS), **options)
+    cells = cells.loc[:, (cells != "").any() | (cells.columns < len(header))]
     heights = 1 + cells.apply(lambda column: column.str.count("\n")).sum(axis=1)  # a cell can span lines
     cells = cells.set_axis(heights.cumsum()).apply(lambda column: column.str.strip())
     cells = cells[(cells != "").any(axis=1)]

@@ -48,6 +48,7 @@ def test_a_table_outranks_folders_that_are_no_classes(parts, name):
         ("labels.json", '{"a.jpg": "cat"}'),
         ("labels.xlsx", "PK"),
         ("train.csv", ""),
+        ("train.csv", "id,breed\na,cat\nb,cat\nc,dog\nd,dog"),
         ("notes/truth.csv", f"file,label\n{ROWS}"),
         ("survey.jsonl", json_lines(row.split(",") for row in ROWS.split())),
         ("train.csv", "file,label\n" + ROWS.replace(".jpg", ".jpeg")),

@@ -18,7 +18,8 @@ class ImageIndex:
     def __init__(self, folder: Path) -> None:
         self.folder, self.paths = folder, list(walk(folder))
         self._above = {"..", *folder.absolute().parts}
-        self._endings: dict[int, dict[str, list[str]]] = {}
+        # By the number of parts, the extension, and the last parts of the path without that.
+        self._endings: dict[int, dict[str, dict[str, list[str]]]] = {}
 
     def prefix(self, folder: Path) -> str:
         """What the paths of the images in `folder` begin with."""
@@ -58,10 +59,12 @@ class ImageIndex:
             endings = self._endings[depth] = {}
             for image in self.paths:
                 if len(parts := image.split("/")) >= depth:
-                    ending = _folded("/".join(parts[-depth:]))
-                    for spelling in (ending, ending.rpartition(".")[0]):
-                        endings.setdefault(spelling, []).append(image)
-        return self._endings[depth].get(_folded(written), [])
+                    name, _, extension = _folded("/".join(parts[-depth:])).rpartition(".")
+                    endings.setdefault(extension, {}).setdefault(name, []).append(image)
+        endings, whole = self._endings[depth], _folded(written)
+        name, _, extension = whole.rpartition(".")
+        without_extension = [image for names in endings.values() for image in names.get(whole, ())]
+        return endings.get(extension, {}).get(name, []) + without_extension
 
 
 def _folded(path: str) -> str:

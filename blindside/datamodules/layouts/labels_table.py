@@ -136,7 +136,7 @@ class LabelsTable:
         names = map(unguarded, self._classes())
         numbers = cells[self._numbers] if self._numbers else [""] * len(cells)
         splits = cells[self._splits] if self._splits else [None] * len(cells)
-        return zip(cells.index, cells[self.image], names, numbers, splits, strict=True)
+        return zip(cells.index, self._columns[self.image], names, numbers, splits, strict=True)
 
     def _no_rows(self) -> InputError:
         return InputError(f"{self.path} has no rows; fill it in or delete it")

@@ -114,7 +114,7 @@ def _against_folders(
     tables = [LabelsTable(path, options, images) for path in paths]
     for table in tables:
         columns = [_paired(table, column, folders) for column in table.class_columns()]
-        if columns and not any(_agree(pairs, table.is_guess) for pairs in columns):
+        if columns and not any(_agree(pairs, may_rename=not table.labels) for pairs in columns):
             regroups = len(dict(columns[0])) < len(columns[0])  # and does not just rename or merge folders
             if table.is_guess or not has_usual_name(table.path) or not regroups:
                 raise InputError(f"{table.path} and the folders give different classes; set `data.table`")
@@ -149,12 +149,12 @@ def _paired(table: LabelsTable, rows: Iterable[tuple[str, str]], folders: Mappin
     return [(name, name if name_key(name) in keys else "") for name in set(folders.values())]
 
 
-def _agree(pairs: Pairs, is_guess: bool) -> bool:
-    """Whether the labels are the folders' names or their numbers in order. A guess may have other names."""
+def _agree(pairs: Pairs, may_rename: bool) -> bool:
+    """Whether the labels are the folders' names or their numbers in order; or any one name for each."""
     labels = [label for _, label in pairs]
     if len(dict(pairs)) == len(set(labels)) == len(pairs):
         numbers = class_numbers(labels)
-        if is_guess or (numbers and numbers == sorted(numbers)):
+        if may_rename or (numbers and numbers == sorted(numbers)):
             return True
     return all(name_key(folder) == name_key(label) for folder, label in pairs)
 
