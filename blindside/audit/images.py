@@ -1,13 +1,10 @@
 """Which of the user's images an audit uses, and under which class names."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from blindside.core.class_lists import read_class_list
 from blindside.core.classes import name_key
 from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import UNLABELLED, Samples
@@ -16,15 +13,6 @@ from blindside.models import Classifier
 
 FEWEST = 4  # two to fit and two to score
 USUAL_SIZE = 224
-
-
-def spelt_as_used(
-    classes: str | os.PathLike[str] | Sequence[str] | None, data: ImageDataModule
-) -> str | Sequence[str] | None:
-    """Read a file of classes with the data's names at hand, so that `1. Eczema` can be a name."""
-    if not isinstance(classes, str | os.PathLike):
-        return classes
-    return "imagenet" if classes == "imagenet" else read_class_list(Path(classes).expanduser(), data.classes)
 
 
 def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Samples, list[str]]:

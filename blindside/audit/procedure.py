@@ -118,7 +118,7 @@ def audit(
         raise InputError(f"--out {out} is inside --data {data}, and would be read as a class: move it out")
     import_modules([])
     source = ImageDataModule(dataset, root, table=table, image_column=image_column, label_column=label_column)
-    listed = read_classes(images.spelt_as_used(classes, source))
+    listed = read_classes(classes, source.classes)
     samples, notes = images.labelled_images(source, listed)
     present = np.unique(samples.labels).tolist()
     pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))

@@ -13,11 +13,11 @@ from blindside.errors import InputError
 ClassList = str | os.PathLike[str] | Sequence[str] | None
 
 
-def read_classes(classes: ClassList) -> tuple[str, ...]:
+def read_classes(classes: ClassList, used: Sequence[str] = ()) -> tuple[str, ...]:
     """Names in output order, from a file, a list or the word `imagenet`. WordNet ids become names."""
     if not isinstance(classes, str | os.PathLike):
         return standard_names(tuple(map(str, () if classes is None else classes)))
-    return imagenet_classes() if classes == "imagenet" else read_class_list(Path(classes).expanduser())
+    return imagenet_classes() if classes == "imagenet" else read_class_list(Path(classes).expanduser(), used)
 
 
 def carried_names(names: Sequence[Any]) -> tuple[str, ...]:
