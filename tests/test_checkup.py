@@ -2,6 +2,7 @@
 
 import random
 import sys
+import warnings
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -20,7 +21,7 @@ from blindside.datamodules import FolderDataModule
 from blindside.datamodules.framing import CentreCrop
 from blindside.errors import InputError
 from blindside.evaluation import checkup
-from blindside.models import Classifier, Preprocessing, load_classifier
+from blindside.models import Classifier, ModelSpec, Preprocessing, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from tests import toys
 
@@ -136,6 +137,64 @@ def test_a_sound_victim_passes_on_noisy_labels(share, seed):
     found = checkup.check_victim(victim, checkup.CleanSample(sample.images, labels))
     assert found == pytest.approx(100 * (labels == sample.labels).mean())
     assert victim.preprocessing == Preprocessing()
+
+
+def test_a_lean_towards_the_common_class_is_no_better_input():
+    class Leaning(toys.Tint):
+        """Always says blue for pixels from 0 to 255, but for the rare green image."""
+
+        def forward(self, images):
+            logits = super().forward(images)
+            is_kept = (images.mean((1, 2, 3)) < 2) | (torch.arange(len(images)) == 15)
+            return logits.where(is_kept[:, None], logits.new_tensor([9, 0, 0]))
+
+    sample = sample_of([190, 66])
+    labels = np.where(np.arange(256) < 236, 0, sample.labels)  # it is right for 81% of the blue images
+    victim = Classifier(Leaning(), classes=toys.CLASSES)
+    assert checkup.check_victim(victim, checkup.CleanSample(sample.images, labels)) == 100 * 210 / 256
+
+
+def test_two_images_are_not_held_against_a_victim():
+    sample = checkup.CleanSample(sample_of([1, 1]).images, np.array([0, 2]))
+    assert checkup.check_victim(Classifier(toys.Tint(), classes=toys.CLASSES), sample) == 50
+
+
+def test_classes_that_the_sample_lacks_decide_about_one_answer(images):
+    pool, blue = FolderDataModule(images, image_size=32, test_split="all").scored, sample_of([20])
+    biased = nn.Sequential(toys.Tint(), nn.ConstantPad1d((1, -1), 1000))
+    with pytest.raises(InputError, match="one answer, 'blue'"):
+        checkup.check_victim(Classifier(biased, classes=toys.CLASSES), blue, pool=pool)
+    one_missed = checkup.CleanSample(blue.images, np.array([0] * 19 + [1]))
+    assert checkup.check_victim(Classifier(toys.Tint(), classes=toys.CLASSES), one_missed, pool=pool) == 95
+
+
+def test_a_random_onnx_victim_repeats_its_draws_once_it_is_declared(images, tmp_path):
+    class Jittery(toys.Tint):
+        def forward(self, images):
+            logits = super().forward(images)
+            return logits + 1.5 * torch.randn_like(logits)
+
+    file = str(tmp_path / "m.onnx")
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(Jittery(), (toys.random_images(),), file, dynamo=False)
+    with pytest.raises(InputError, match="randomized"):
+        evaluate(file, images)
+    row = evaluate(ModelSpec(file, randomized=True), images, eps=0, min_clean_accuracy=0).iloc[0]
+    assert row["fooling_rate"] == 0
+    assert 50 < row["clean_accuracy"] < 100
+
+
+def test_a_class_list_is_read_as_the_audit_reads_it_and_may_not_change(tmp_path, refused, capsys):
+    names = ["1 blue", "2 green", "3 red"]
+    images, file = toys.write_images(tmp_path / "data" / "test", 4, classes=names).parent, tmp_path / "names"
+    file.write_text("\n".join(names))
+    victims = [{"spec": "tests.toys.Tint", "classes": file}]
+    for _ in range(2):
+        assert toys.score("noise", images, tmp_path / "run", victims)[0]["clean_accuracy"] == "100.0"
+    assert "finished" in capsys.readouterr().out
+    file.write_text("\n".join(reversed(names)))
+    with refused("changed"):
+        toys.score("noise", images, tmp_path / "run", victims)
 
 
 def test_the_cost_does_not_grow_with_the_images():

@@ -65,7 +65,7 @@ class BoundAttack:
         elif self.surrogate and self.attack.needs_surrogate:
             with torch.inference_mode(False):  # or its weights could no longer be differentiated through
                 self.surrogate.to(images.device)
-            if not all(member.reader.scores for member in self.surrogate.members):  # it has never run
+            if not all(member.reader.width for member in self.surrogate.members):  # it has never run
                 probe(self.surrogate, (images.shape[2], images.shape[3]))
             goal = self._surrogate_goal(self.surrogate, images.float(), labels, targets)
         else:

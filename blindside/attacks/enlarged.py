@@ -44,9 +44,7 @@ def _takes(member: Classifier, blank: Tensor) -> bool:
     own = member.preprocessing
     try:
         member.preprocessing = replace(own, size=None)
-        result = member.network.forward(
-            member.prepare(blank)
-        )  # by `forward`, since it is no pass of the attack
+        result = member.network.forward(member.prepare(blank))  # by `forward`: it is no pass of the attack
         return len(replace(member.reader).logits(result, 1, settle=False)) == 1
     except Exception:  # the network is anyone's code
         return False

@@ -19,6 +19,7 @@ from blindside.audit.victim import as_options, signature
 from blindside.audit.white_box import has_gradients
 from blindside.core.budget import levels
 from blindside.core.precision import autocast, device_type, fastest_precision
+from blindside.core.reading import read_json, reading
 from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import Samples
 from blindside.datamodules.naming import class_numbers
@@ -26,6 +27,7 @@ from blindside.datamodules.split_file import write_split_file
 from blindside.evaluation.checkup import SAMPLED, CleanSample, check_victim
 from blindside.models import Classifier
 from blindside.models.generators.targets import TargetChoice, choose_targets
+from blindside.runs.folder import RunDir
 
 SPLIT_FILE = "split.json"
 # A surrogate's side is the victim's, within these. At 224 px a CPU would have time for a third of the steps.
@@ -70,6 +72,13 @@ class AuditRequest:
         return json.loads(json.dumps(settings | chosen | asdict(self.surrogates)))
 
 
+def began_with_classes(out: Path, classes: Sequence[str]) -> bool:
+    """Whether `out` holds an audit that gave the victim's outputs these names."""
+    journal = RunDir(out).journal
+    with reading(journal, "an audit's journal"):
+        return journal.is_file() and read_json(journal)["settings"]["classes"] == _digest(tuple(classes))
+
+
 def open_audit(request: AuditRequest, settings: dict[str, object], clock: Clock, out: Path) -> Journal:
     """Nothing is written until every check has passed."""
     victim, data, device = request.victim, request.data, device_type()
@@ -83,7 +92,7 @@ def open_audit(request: AuditRequest, settings: dict[str, object], clock: Clock,
     victim_pace = seconds_per_image(victim, sample[:8])
     count = max(32, int(0.03 * clock.budget / victim_pace))
     checked = CleanSample.gather([(sample[:count], labels[:count])])
-    if accuracy := check_victim(victim, checked, request.min_clean_accuracy, as_options):
+    if accuracy := check_victim(victim, checked, request.min_clean_accuracy, as_options, pool):
         print(f"Clean accuracy is {accuracy:.1f}% on a sample of {len(checked.labels)} images.", flush=True)
 
     side = int(np.clip(data.image_size, *SIDES.get(device, SIDES["other"])))

@@ -15,7 +15,7 @@ from blindside.audit import images, stages
 from blindside.audit.budget import Clock
 from blindside.audit.findings import Findings
 from blindside.audit.journal import Journal
-from blindside.audit.planning import AuditRequest, open_audit
+from blindside.audit.planning import AuditRequest, began_with_classes, open_audit
 from blindside.audit.scoring import score
 from blindside.audit.surrogates import Surrogates
 from blindside.audit.victim import VictimSource, frozen_victim, name_outputs, signature
@@ -129,6 +129,12 @@ def audit(
     model = frozen_victim(victim, stated, source.classes)
     side = min(model.preprocessing.size or [images.natural_size(pool)])
     probe(model.to(device_type()), side)
+    if (
+        not listed
+        and len(model.classes) == len(source.classes)
+        and began_with_classes(folder, source.classes)
+    ):
+        model.classes = source.classes  # it may have begun when the names in such a model were not read
     outputs = name_outputs(model, source.catalog, present, side)
     samples, left_out = images.unseen_once(pool, model)
     request = AuditRequest(

@@ -21,6 +21,7 @@ from blindside.core.pixels import to_bytes
 from blindside.core.precision import float32
 from blindside.core.seeds import same_draws
 from blindside.core.spec import Channels
+from blindside.datamodules import Selection
 from blindside.datamodules.catalog import UNLABELLED
 from blindside.datamodules.loading import spread
 from blindside.errors import InputError
@@ -35,6 +36,7 @@ RETRIED = 16  # of its mistakes, and as many of its right answers, under each ot
 BATCH = 16
 CLEAR_GAIN = 0.05  # the share of the sample that another preprocessing must gain
 FEWEST_MISTAKES = 5  # with fewer, luck could explain even mending them all
+FEW_IMAGES = 10  # on fewer, a sound model often does no better than luck
 LEVEL = 0.00392157
 NORMALISATIONS: dict[tuple[tuple[float, ...], tuple[float, ...]], str] = {
     IMAGENET_STATISTICS: "ImageNet's normalisation",
@@ -79,7 +81,11 @@ def as_mapping(settings: dict[str, Any]) -> str:
 
 
 def check_victim(
-    victim: Classifier, sample: CleanSample, floor: float | None = None, spell: Spelling = as_mapping
+    victim: Classifier,
+    sample: CleanSample,
+    floor: float | None = None,
+    spell: Spelling = as_mapping,
+    pool: Selection | None = None,
 ) -> float | None:
     """Stop, with the cause and the cure, if an attack on this victim would measure nothing.
 
@@ -89,6 +95,7 @@ def check_victim(
         floor: The least accuracy in percent; by default, just above chance. With 0, only a victim that
             returns NaN or answers at random is refused.
         spell: Words the cure.
+        pool: All the images that the sample is from, if they are known.
 
     Returns:
         Its accuracy on the sample in percent, or None if that was not measured.
@@ -104,7 +111,8 @@ def check_victim(
     right, outputs = predicted == truth, len(victim.classes)
     accuracy = 100 * float(right.mean())
     is_lucky = binom.sf(right.sum() - 1, len(right), 1 / outputs) > 0.05 and accuracy <= 50
-    is_guessing = floor is None and (accuracy <= near_chance(outputs) or is_lucky)
+    is_few = len(right) < FEW_IMAGES
+    is_guessing = floor is None and (accuracy <= near_chance(outputs) or (is_lucky and not is_few))
     found = f"{victim.spec} has {accuracy:.1f}% clean accuracy on {len(right)} images"
     found += f", near chance ({100 / outputs:.1f}%)" if is_guessing else ""
 
@@ -123,9 +131,10 @@ def check_victim(
             f"{ANYWAY}"
         )
     causes = f"its class order, normalisation or input size is probably wrong, or it is untrained; {ANYWAY}"
-    if len(set(predicted)) == 1 < len(set(truth)):
-        if victim.reader.width == 2:
-            causes = f"if it puts a 0 beside one probability, let it return that alone; otherwise {causes}"
+    causes = f"so few images may be to blame; otherwise {causes}" if is_few else causes
+    is_padded = victim.reader.width == 2 and bool(((logits.amin(1) == 0) & (logits.amax(1) <= 1)).all())
+    if len(set(predicted)) == 1 and (is_padded or _misses_the_rest(victim, sample, predicted[0], pool)):
+        causes = "it puts a 0 beside one probability, so let it return that alone" if is_padded else causes
         raise InputError(
             f"{found}, and gives every image one answer, {victim.classes[predicted[0]]!r}: {causes}"
         )
@@ -133,7 +142,7 @@ def check_victim(
         raise InputError(f"{found}: {causes}")
     if accuracy < (floor or 0):
         raise InputError(f"{found}, below `model.min_clean_accuracy`")
-    if len(set(truth)) == 1:
+    if len(set(predicted)) == 1:
         _require_responsive(victim, sample.some(REPEATED))
     return accuracy
 
@@ -145,18 +154,16 @@ def near_chance(classes: int) -> float:
 
 
 @torch.no_grad()
-def _logits(victim: Classifier, sample: CleanSample, seed: int = 0) -> Tensor:
+def _logits(victim: Classifier, sample: CleanSample, seed: int = 0, size: int = BATCH) -> Tensor:
     device = victim.mean.device
     alike = [torch.stack(list(images)) for _, images in groupby(sample.images, Tensor.size)]
     with float32(device.type), same_draws(seed, device):
-        return torch.cat(
-            [victim(batch.to(device) / 255).cpu() for one in alike for batch in one.split(BATCH)]
-        )
+        return torch.cat([victim(batch.to(device) / 255).cpu() for one in alike for batch in one.split(size)])
 
 
-def _numbers(victim: Classifier, sample: CleanSample, seed: int = 0) -> Tensor:
+def _numbers(victim: Classifier, sample: CleanSample, seed: int = 0, size: int = BATCH) -> Tensor:
     """The logits, if none is NaN."""
-    logits = _logits(victim, sample, seed)
+    logits = _logits(victim, sample, seed, size)
     if logits.isnan().any():
         raise InputError(
             f"{victim.spec} returns NaN for clean images: its weights hold NaN, it overflows in half "
@@ -168,7 +175,8 @@ def _numbers(victim: Classifier, sample: CleanSample, seed: int = 0) -> Tensor:
 
 def _require_steady(victim: Classifier, sample: CleanSample, spell: Spelling) -> None:
     """A randomised victim gets the same draws for an image and its attacked copies, so they must repeat."""
-    first, again = _numbers(victim, sample), _numbers(victim, sample, seed=0 if victim.randomized else 1)
+    # In small batches, since a victim may toss one coin for a whole batch.
+    first, again = (_numbers(victim, sample, seed, size=4) for seed in (0, 0 if victim.randomized else 1))
     if torch.allclose(first, again, rtol=1e-3, atol=1e-4):
         return
     if victim.randomized:
@@ -181,6 +189,15 @@ def _require_steady(victim: Classifier, sample: CleanSample, spell: Spelling) ->
         "what stays in training mode, such as F.dropout; or, for a deliberate defence, add "
         f"{spell({'randomized': True})}"
     )
+
+
+def _misses_the_rest(victim: Classifier, sample: CleanSample, answer: int, pool: Selection | None) -> bool:
+    """Whether it gives its one answer for other classes too. The sample may hold few or none of those."""
+    if pool is None:
+        return bool((sample.labels != answer).any())
+    rest = np.flatnonzero(pool.labels != answer)
+    images = [to_bytes(pool[index][0]) for index in rest[spread(len(rest), REPEATED)].tolist()]
+    return bool(images) and bool((_numbers(victim, replace(sample, images=images)).argmax(1) == answer).all())
 
 
 def _require_responsive(victim: Classifier, sample: CleanSample) -> None:
@@ -216,11 +233,9 @@ def _better_input(
         return None
     other = _logits_under(best, victim, sample)
     answers = other.argmax(1).numpy()
-    if (
-        len(set(answers)) == 1
-        or telling_mistake(sample.labels, answers)
-        or not _is_clear(sample, other, logits)
-    ):
+    if not _helps_all_classes(sample.labels, sample.is_right(other), right):
+        return None
+    if telling_mistake(sample.labels, answers) or not _is_clear(sample, other, logits):
         return None
     return best, 100 * float(sample.is_right(other).mean())
 
@@ -248,6 +263,13 @@ def _logits_under(form: Preprocessing, victim: Classifier, sample: CleanSample) 
         victim.expect(own)
 
 
+def _helps_all_classes(labels: NDArray[np.int64], now: NDArray[np.bool_], before: NDArray[np.bool_]) -> bool:
+    """Wrong input pushes a model towards one answer, which looks like a gain if that class is common."""
+    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    recalls, earlier = (np.bincount(classes, right) / counts for right in (now, before))
+    return bool((recalls > 0).sum() > 1 and recalls.mean() - earlier.mean() >= CLEAR_GAIN)
+
+
 def _is_clear(sample: CleanSample, other: Tensor, own: Tensor) -> bool:
     """Whether the `other` logits are right for many more images, and for more than luck explains."""
     now, before = sample.is_right(other), sample.is_right(own)
@@ -257,7 +279,8 @@ def _is_clear(sample: CleanSample, other: Tensor, own: Tensor) -> bool:
         return False
     # A few dozen images seldom settle it by their answers alone, so the losses on all of them may confirm it.
     losses = [F.cross_entropy(one, torch.from_numpy(sample.labels), reduction="none") for one in (other, own)]
-    return bool(luck < 0.01 or wilcoxon(*(one.numpy() for one in losses), alternative="less").pvalue < 0.001)
+    # The bar is high, because this is the best of a dozen tries.
+    return bool(luck < 0.001 or wilcoxon(*(one.numpy() for one in losses), alternative="less").pvalue < 0.001)
 
 
 def _difference(own: Preprocessing, better: Preprocessing, spell: Spelling) -> tuple[str, str]:

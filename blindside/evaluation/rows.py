@@ -21,7 +21,8 @@ from blindside.runs.results import OWN_TARGET_NAME, Row, make_table
 
 # These say which weights, images and settings a row is of. A run must keep them from launch to launch.
 INPUT_COLUMNS = ("victim_hash", "victim_code", "surrogate_hash", "generator_hash", "split_fingerprint")
-NEWER_INPUT_COLUMNS = ("images_hash", "attack_settings")  # format 1 began without them
+# Format 1 began without comparing these.
+NEWER_INPUT_COLUMNS = ("images_hash", "attack_settings", "victim_settings", "normalization")
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ def inputs_of(planned: Sequence[PlannedRow], files: Selection) -> list[dict[str,
 def same_inputs(saved: Sequence[Mapping[str, object]], now: Sequence[Mapping[str, object]]) -> bool:
     """Whether two launches agree row by row, so that even two victims which traded files are noticed."""
     names = (*INPUT_COLUMNS, *NEWER_INPUT_COLUMNS) if saved[0]["images_hash"] else INPUT_COLUMNS
+    names = tuple(name for name in names if name in saved[0])
     return [[row[name] for name in names] for row in saved] == [[row[name] for name in names] for row in now]
 
 

@@ -226,7 +226,7 @@ class Evaluation(LightningModule):
         count = checkup.REPEATED if self.min_clean_accuracy == 0 else checkup.SAMPLED
         sample = checkup.CleanSample.gather(self.data.sample(count))
         for victim in self.victims:
-            checkup.check_victim(victim, sample, self.min_clean_accuracy)
+            checkup.check_victim(victim, sample, self.min_clean_accuracy, pool=files)
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.scorer.score(self.data.read(batch, batch_idx), RunDir(self.trainer.default_root_dir).images)

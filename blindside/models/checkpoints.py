@@ -15,6 +15,7 @@ from blindside.errors import InputError
 
 WRAPPERS = ("state_dict", "model_state_dict", "model")  # where trainers keep the weights, the likeliest first
 EXPORT = "torch.export.save(torch.export.export(model.eval(), (torch.rand(2, 3, 224, 224),)), 'model.pt2')"
+OWN_LAYERS = f"If it has layers of your own, load it as your own class, and give model.pt2 from: {EXPORT}"
 
 
 class _Inert(list[Any]):
@@ -119,7 +120,15 @@ def weights_for(network: nn.Module, content: Mapping[str, Any], prefix: str | No
         )
     state = {key.removeprefix(chosen[0]): one for key, one in tensors.items() if key.startswith(chosen[0])}
     # A loss's or a metric's tensors are left out. Those of a deeper network stay, and then do not fit.
-    return {key: value for key, value in state.items() if hasattr(network, key.partition(".")[0])}
+    state = {key: value for key, value in state.items() if hasattr(network, key.partition(".")[0])}
+    outputs = state[names[-1]].shape[:1] if names[-1] in state else None
+    others = tuple(place for place in places if place != chosen[0])
+    for key, value in {} if prefix else tensors.items():
+        is_layer = key.endswith("weight") and value.dim() > 1 and key.removeprefix(chosen[0]) not in state
+        is_joined = key.startswith(chosen[0]) or value.shape[1:] == outputs  # inside it, or after it
+        if is_layer and is_joined and not key.startswith(others):
+            raise InputError(f"its layer {key} is no part of that architecture. {OWN_LAYERS}")
+    return state
 
 
 def training_arguments(content: Mapping[str, Any]) -> dict[str, Any]:

@@ -90,6 +90,10 @@ class Classifier(nn.Module):
 
     @torch.inference_mode(False)
     def expect(self, preprocessing: Preprocessing) -> None:
+        if preprocessing.dtype == "uint8" and (any(preprocessing.mean) or set(preprocessing.std) != {1}):
+            raise InputError(
+                f"{self.spec} takes uint8 pixels, which cannot be normalised: drop the mean and std"
+            )
         self.preprocessing, device = preprocessing, self.mean.device if hasattr(self, "mean") else None
         for name in ("mean", "std"):
             values = torch.tensor(getattr(preprocessing, name), device=device)

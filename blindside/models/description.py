@@ -6,7 +6,7 @@ from typing import Any, get_args
 from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
 from blindside.errors import InputError
 from blindside.models.classifier import Classifier
-from blindside.models.exported import Exported
+from blindside.models.exported import Exported, Onnx
 
 CHOICES = {"channels": Channels, "layout": Layout, "dtype": Dtype, "scores": Scores}
 
@@ -43,16 +43,14 @@ def describe(classifier: Classifier, model: ModelSpec) -> None:
         for name in ("size", "channels", "layout", "dtype"):
             if (fixed := getattr(classifier.network.preprocessing, name)) not in (None, getattr(new, name)):
                 raise InputError(f"{model.spec} was exported with the {name} {fixed}: drop its `{name}`")
-    if new.dtype == "uint8" and (model.mean or model.std):
-        raise InputError(
-            f"{model.spec} takes uint8 pixels, which cannot be normalised: drop its mean and std"
-        )
     if new != own:
         classifier.expect(new)
     if model.output is not None:
         classifier.reader.output = model.output
     classifier.reader.scores = model.scores or classifier.reader.scores
     classifier.randomized |= model.randomized
+    if isinstance(classifier.network, Onnx):
+        classifier.network.is_random = classifier.randomized
     classifier.is_as_trained &= replace(new, size=own.size) == own and not model.classes
 
 

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -101,7 +102,13 @@ class TorchExport(Exported):
 
 
 class Onnx(Exported):
-    """Runs on the CPU, and has no gradients."""
+    """Runs on the CPU, and has no gradients.
+
+    Attributes:
+        is_random: Its random operators are to follow torch's generator, so that their draws can be repeated.
+    """
+
+    is_random = False
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -109,7 +116,8 @@ class Onnx(Exported):
             import onnxruntime
         except ImportError:
             raise ValueError("onnxruntime is not installed; install Blindside's `onnx` extra") from None
-        self.session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        self.open = partial(onnxruntime.InferenceSession, path.resolve(), providers=["CPUExecutionProvider"])
+        self.session = self.open()
         self.input = _only_input([one.name for one in self.session.get_inputs()])
         self.outputs = [
             one.name for one in self.session.get_outputs() if re.match(r"tensor\((?!str)", one.type)
@@ -117,6 +125,14 @@ class Onnx(Exported):
         dtype = self.session.get_inputs()[0].type.removeprefix("tensor(").removesuffix(")")
         self.read_input(self.session.get_inputs()[0].shape, ONNX_TYPES.get(dtype, dtype))
         self.listed = _listed_classes(self.session.get_modelmeta().custom_metadata_map)
+
+    def forward(self, images: Tensor) -> Any:
+        if self.is_random:  # an operator reads the seed only as its session opens
+            import onnxruntime
+
+            onnxruntime.set_seed(int(torch.randint(2**31, ())))
+            self.session = self.open()
+        return super().forward(images)
 
     def run(self, images: Tensor) -> dict[str, Tensor]:
         if images.requires_grad:

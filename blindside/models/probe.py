@@ -30,7 +30,7 @@ def probe(model: Classifier, size: int | tuple[int, int]) -> None:
         for member in model.eval().members:
             images = trial_images(size, device)
             logits = _find_input(member, images)
-            if isinstance(member.network, Exported) and not member.randomized:
+            if isinstance(member.network, Exported | torch.jit.ScriptModule) and not member.randomized:
                 _require_evaluation_mode(member, images, logits)
             if member.classes:
                 member.name_outputs(member.classes, images.shape[2])
@@ -50,8 +50,8 @@ def _find_input(model: Classifier, images: Tensor) -> Tensor:
         "channels": [given.channels] if given.channels else [None, "grey"],
     }
     for form in product(*choices.values()):
-        model.preprocessing = replace(given, **dict(zip(choices, form, strict=True)))
         try:
+            model.expect(replace(given, **dict(zip(choices, form, strict=True))))
             return model(images)
         except Exception as error:  # the network is anyone's code
             errors.append(error)

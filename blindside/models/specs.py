@@ -31,6 +31,7 @@ from blindside.runs.folder import RunDir
 # Anything that `load_classifier` makes one model from.
 ModelSource = str | ModelSpec | nn.Module
 TRIAL_SIZE = 224
+KNOWN_KINDS = ("library", "released", "safetensors", "hf")  # they give logits, and need no trial
 
 
 @torch.inference_mode(False)  # or no attack could differentiate it
@@ -83,22 +84,22 @@ def load_described(
 ) -> Classifier:
     """`load_classifier` for one model. With a `module`, `model` only describes that, and may rename it."""
     require_sensible(model)
-    names = read_classes(model.classes)
+    names = read_classes(model.classes, classes)
     if module is None:
         classifier = _load_named(model, names or classes, fold)
     else:
         classifier = _copy(_as_classifier(unwrap(module))).freeze()
         classifier.is_as_trained |= hasattr(module, "as_classifier")
     classifier.spec = model.spec or classifier.spec
+    has_run = bool(classifier.reader.width and classifier.reader.scores)
+    is_known = has_run or model.kind in KNOWN_KINDS or isinstance(classifier, Ensemble)
     describe(classifier, model)
     if names:
         classifier.classes = names
-    if classifier.reader.scores is None and not isinstance(
-        classifier, Ensemble
-    ):  # a network of unknown habits
+    if not is_known:
         with suppress(InputError):  # it may take another size, at which a run will try it again
             probe(classifier, TRIAL_SIZE)
-    if classifier.classes and (classifier.reader.width or (names and classifier.reader.scores)):
+    if classifier.classes and (classifier.reader.width or (names and is_known)):
         classifier.name_outputs(classifier.classes, TRIAL_SIZE)
     return classifier
 
@@ -110,7 +111,7 @@ def _load_named(model: ModelSpec, classes: Sequence[str], fold: bool) -> Classif
         if model.source:
             raise InputError(f"{error.message}; get it from {model.source}") from error
         raise
-    if model.kind in ("library", "released", "safetensors", "hf"):
+    if model.kind in KNOWN_KINDS:
         classifier.code, classifier.reader.scores = "", "logits"
         classifier.is_as_trained = model.kind == "safetensors" or (model.kind == "library" and not model.file)
     if model.kind in ("library", "released", "safetensors"):  # networks that are known to allow these changes

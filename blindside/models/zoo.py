@@ -11,7 +11,13 @@ from torch import nn
 from blindside.core.classes import imagenet_classes
 from blindside.core.spec import ModelSpec
 from blindside.errors import InputError, first_line
-from blindside.models.checkpoints import load_strictly, read_checkpoint, training_arguments, weights_for
+from blindside.models.checkpoints import (
+    OWN_LAYERS,
+    load_strictly,
+    read_checkpoint,
+    training_arguments,
+    weights_for,
+)
 from blindside.models.classifier import CLIP_STATISTICS, IMAGENET_STATISTICS, Classifier, Preprocessing
 from blindside.models.provenance import Parent, Provenance, hash_weights
 
@@ -79,13 +85,10 @@ def _from_checkpoint(model: ModelSpec, file: Path, preprocessing: Preprocessing)
     architecture = Architecture(model.library, model.name, size=size, transform_input=bool(model.tag))
     network = architecture.build()
     try:
-        state = {
-            key: one
-            for key, one in weights_for(network, content, model.prefix).items()
-            if not _auxiliary(key)
-        }
+        state = weights_for(network, content, model.prefix)
     except InputError as error:
         raise InputError(f"cannot load {source}: {error.message}") from None
+    state = {key: one for key, one in state.items() if not _auxiliary(key)}
     head = f"{_heads(network)[0]}.weight"
     network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
     for name, stem in network.named_modules():
@@ -94,7 +97,10 @@ def _from_checkpoint(model: ModelSpec, file: Path, preprocessing: Preprocessing)
                 stem.weight, stem.in_channels = nn.Parameter(stem.weight[:, :1].clone()), 1
                 preprocessing = replace(preprocessing, channels="grey")
             break
-    load_strictly(network, state, source)
+    try:
+        load_strictly(network, state, source)
+    except InputError as error:
+        raise InputError(f"{error.message}. {OWN_LAYERS}") from None
     return Classifier(network, preprocessing, spec=model.spec)
 
 

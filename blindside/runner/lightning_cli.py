@@ -169,8 +169,8 @@ class BlindsideCLI(LightningCLI):
             self.model.get_ready(describe_loader(self.datamodule.test_dataloader))
             if not same_inputs(as_rows(results), self.model.inputs):
                 raise InputError(
-                    f"{self.run} holds results of other weights or images, or of an attack file that has "
-                    "changed: start this test in another folder"
+                    f"{self.run} holds results of other weights or images, or of an attack file, class list "
+                    "or image processor that has changed: start this test in another folder"
                 )
             print(f"{self.run} is already finished: see {self.run.results}")
             return

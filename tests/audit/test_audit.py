@@ -281,3 +281,11 @@ def test_an_audit_from_when_modules_were_wrapped_is_recognised(
     for _ in range(2):
         audit(model, photos, tmp_path, surrogates=surrogates)
     assert capsys.readouterr().out.count("already finished") == 2
+
+
+def test_an_audit_from_when_a_models_names_were_not_read_is_recognised(command, monkeypatch, capsys):
+    monkeypatch.setattr(budget.Clock, "left", 0)
+    command("tests.toys.Tint")
+    monkeypatch.setattr(toys.Tint, "classes", ["Blue", "Green", "Red"], raising=False)
+    command("tests.toys.Tint")
+    assert "already finished" in capsys.readouterr().out

@@ -25,7 +25,9 @@ import blindside
 from blindside.core.classes import imagenet_classes
 from blindside.errors import InputError
 from blindside.models import Classifier, ModelSpec, Preprocessing, load_classifier
+from blindside.models.normalization import impose
 from blindside.models.outputs import OutputReader
+from blindside.models.probe import probe
 from tests import toys
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -220,6 +222,12 @@ FORMS = {
     "probabilities": lambda net, _: Changed(net, after=lambda y: y.softmax(1)),
     "named tuple": lambda net, _: Changed(net, after=lambda y: Pair(y.repeat(1, 4), y)),
     "object": lambda net, _: Changed(net, after=lambda y: SimpleNamespace(loss=None, logits=y)),
+    "loss first": lambda net, _: Changed(net, after=lambda y: (y.sum(), y)),
+    "features last": lambda net, _: Changed(net, after=lambda y: (y, y.repeat(1, 4), y[:, 0])),
+    "nhwc, with stated scores": lambda net, _: Classifier(Changed(net, from_nhwc), scores="logits"),
+    "probabilities, but NaN for black": lambda net, _: Changed(
+        net, lambda x: x + 0 / x.amax((1, 2, 3), keepdim=True), lambda y: y.softmax(1)
+    ),
     "second output": lambda net, _: Classifier(Changed(net, after=lambda y: (-y, y)), output=1),
     "feature map": lambda net, _: Changed(net, after=lambda y: y[..., None, None]),
     "squeezed": lambda net, _: Changed(net, after=torch.squeeze),
@@ -379,6 +387,36 @@ def test_a_deeper_network_is_not_cut_down_to_fit(tmp_path):
         load_classifier(saved(prefixed(resnet(layers=(2, 1, 1, 1)), "model."), tmp_path))
 
 
+@pytest.mark.parametrize("place", ["after", "inside", "instead"])
+def test_a_layer_of_the_users_own_is_never_dropped(place, tmp_path):
+    state = prefixed(resnet(), "backbone.")
+    state["backbone.gate.weight" if place == "inside" else "head.weight"] = torch.ones(2, 3)
+    if place == "instead":
+        del state["backbone.fc.weight"], state["backbone.fc.bias"]
+    with pytest.raises(InputError, match=r"layers of your own.*torch\.export"):
+        load_classifier(saved({"state_dict": state}, tmp_path))
+
+
+def test_results_that_may_not_be_scores_are_not_attacked():
+    for after, words in [
+        (lambda y: (y.repeat(1, 16), y), r"`output` to 0 \(48 numbers\) or 1 \(3 numbers\)"),
+        (lambda y: y.argmax(1), "one whole number"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            blindside.load_attack("mim", Changed(resnet(), after=after))(pictures())
+
+
+def test_a_trace_in_training_mode_is_refused(tmp_path):
+    file = export(Changed(resnet()).train(), tmp_path / "m.pt")
+    with pytest.raises(InputError, match="exported in training mode"):
+        probe(load_classifier(file), SHAPE)
+
+
+def test_uint8_pixels_are_never_normalised():
+    with pytest.raises(InputError, match="cannot be normalised"):
+        impose("imagenet", load_classifier(Changed(resnet(), from_bytes)))
+
+
 def test_frozen_networks_are_told_apart_by_their_weights():
     frozen = [torch.jit.freeze(torch.jit.trace(resnet(seed), pictures(2))) for seed in (0, 0, 1)]
     first, same, other = (load_classifier(one).hash for one in frozen)
@@ -398,8 +436,8 @@ def test_mistaken_forms_are_told_their_cure(tmp_path):
     ]:
         with pytest.raises(InputError, match=words):
             load_classifier(model)
-    features_first = Changed(resnet(), after=lambda y: (y.repeat(1, 16), y))
-    with pytest.raises(InputError, match=r"48 outputs.*of its results 0, 1, 0 was read"):
+    features_first = Changed(resnet(), after=lambda y: (y[:, :2], y))
+    with pytest.raises(InputError, match=r"2 outputs.*of its results 0, 1, 0 was read"):
         load_classifier(features_first).align(toys.CLASSES, 32)
     with pytest.raises(InputError, match="no output last: set its `output` to 0 or 1"):
         Classifier(features_first, output="last")(pictures())
