@@ -154,6 +154,13 @@ def test_a_lean_towards_the_common_class_is_no_better_input():
     assert checkup.check_victim(victim, checkup.CleanSample(sample.images, labels)) == 100 * 210 / 256
 
 
+def test_mending_a_third_of_two_dozen_images_is_clear():
+    sample = sample_of([8, 8, 8])
+    right = nn.functional.one_hot(torch.from_numpy(sample.labels)).float()
+    own = torch.cat([right[:8].roll(1, 1), 9 * right[8:]])  # surer where it is right, so no loss confirms it
+    assert checkup._is_clear(sample, right, own)
+
+
 def test_two_images_are_not_held_against_a_victim():
     sample = checkup.CleanSample(sample_of([1, 1]).images, np.array([0, 2]))
     assert checkup.check_victim(Classifier(toys.Tint(), classes=toys.CLASSES), sample) == 50

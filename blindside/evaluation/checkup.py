@@ -277,10 +277,11 @@ def _is_clear(sample: CleanSample, other: Tensor, own: Tensor) -> bool:
     luck = binom.sf(gained - 1, gained + lost, 0.5)  # McNemar's test
     if gained - lost < CLEAR_GAIN * len(now) or luck >= 0.05:
         return False
+    if luck < (0.001 if lost else 0.01):  # the best of a dozen tries often wins more than it loses
+        return True
     # A few dozen images seldom settle it by their answers alone, so the losses on all of them may confirm it.
     losses = [F.cross_entropy(one, torch.from_numpy(sample.labels), reduction="none") for one in (other, own)]
-    # The bar is high, because this is the best of a dozen tries.
-    return bool(luck < 0.001 or wilcoxon(*(one.numpy() for one in losses), alternative="less").pvalue < 0.001)
+    return bool(wilcoxon(*(one.numpy() for one in losses), alternative="less").pvalue < 0.001)
 
 
 def _difference(own: Preprocessing, better: Preprocessing, spell: Spelling) -> tuple[str, str]:

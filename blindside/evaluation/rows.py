@@ -77,8 +77,8 @@ def inputs_of(planned: Sequence[PlannedRow], files: Selection) -> list[dict[str,
 
 def same_inputs(saved: Sequence[Mapping[str, object]], now: Sequence[Mapping[str, object]]) -> bool:
     """Whether two launches agree row by row, so that even two victims which traded files are noticed."""
-    names = (*INPUT_COLUMNS, *NEWER_INPUT_COLUMNS) if saved[0]["images_hash"] else INPUT_COLUMNS
-    names = tuple(name for name in names if name in saved[0])
+    newer = [name for name in NEWER_INPUT_COLUMNS if name in saved[0]] if saved[0]["images_hash"] else []
+    names = [*INPUT_COLUMNS, *newer]
     return [[row[name] for name in names] for row in saved] == [[row[name] for name in names] for row in now]
 
 
