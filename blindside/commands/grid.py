@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from blindside.errors import InputError
-from blindside.grids import SCALES, Plan, engine, read_grid
+from blindside.grids import SCALES, Plan, engine, read_grids
 from blindside.grids.machines import Local, Machine, Slurm
 from blindside.grids.names import unknown
-from blindside.grids.table import GridTable
+from blindside.grids.table import GridTable, write_tables
 from blindside.runs.job import Job
 
 SLURM_ONLY = ("partition", "account", "time", "memory")
@@ -56,24 +56,25 @@ def run(args: argparse.Namespace) -> None:
     for option in ignored:
         if getattr(args, option) is not None:
             raise InputError(f"--{option} has no effect {'with' if args.slurm else 'without'} --slurm")
-    out, plan = args.out.expanduser().resolve(), _plan(args)
-    table = GridTable(plan)
-    for note in plan.not_run:
+    out, plans = args.out.expanduser().resolve(), _plans(args)
+    tables = [GridTable(plan) for plan in plans]
+    for note in dict.fromkeys(note for plan in plans for note in plan.not_run):
         print(note)
-    if not plan.jobs:
+    jobs = list({job.name: job for plan in plans for job in plan.jobs}.values())
+    if not jobs:
         raise InputError(f"no part of {args.name} can run")
-    finished = [job for job in plan.jobs if job.finished(out)]
-    waiting = [job for job in plan.jobs if job not in finished]
+    finished = [job for job in jobs if job.finished(out)]
+    waiting = [job for job in jobs if job not in finished]
     outdated = _outdated(finished, out)
     only_listing = args.dry_run or args.commands
     if only_listing:
-        _list(plan.jobs, finished, outdated, out, args.commands)
+        _list(jobs, finished, outdated, out, args.commands)
     if outdated:
         raise InputError(
             f"the images in {outdated[0].settings['data.root']} have changed since {outdated[0].name} ran: "
             "choose a new --out, or delete the runs that --dry-run lists as outdated"
         )
-    print(f"{len(plan.jobs)} jobs: {len(finished)} finished, {len(waiting)} to run", flush=True)
+    print(f"{len(jobs)} jobs: {len(finished)} finished, {len(waiting)} to run", flush=True)
     if only_listing:
         return
 
@@ -87,9 +88,9 @@ def run(args: argparse.Namespace) -> None:
             _check(waiting, out)
             engine.run_jobs(waiting, out, machine, args.retries, name if args.wandb else None)
         folder = out / "reports" / name
-        table.write(out, folder)
+        write_tables(tables, out, folder)
         failed = [job for job in waiting if not job.finished(out)]
-        finished = [job for job in plan.jobs if job not in failed]
+        finished = [job for job in jobs if job not in failed]
         if any(job.command == "test" for job in finished):
             write_report([folder, *(job.folder(out) for job in finished)], folder)
             print(f"Report: {folder / 'report.html'}")
@@ -97,8 +98,8 @@ def run(args: argparse.Namespace) -> None:
         raise SystemExit(engine.explain(failed, out, machine))
 
 
-def _plan(args: argparse.Namespace) -> Plan:
-    grid = read_grid(args.name, args.scale, args.set)
+def _plans(args: argparse.Namespace) -> list[Plan]:
+    grid, *others = read_grids(args.name, args.scale, args.set)
     for name in set(args.datasets or ()) - set(grid.datasets):
         raise unknown("dataset", name, grid.datasets, f"this grid has {', '.join(grid.datasets)}")
     roots = dict(args.root)
@@ -108,7 +109,11 @@ def _plan(args: argparse.Namespace) -> Plan:
         }
         grid.datasets = [name for name in grid.datasets if name in args.datasets]
     data = args.data or (Path(os.environ["DATA"]) if os.environ.get("DATA") else None)
-    return Plan(grid, args.scale, data, roots, dict(args.weights))
+    plans = [Plan(grid, args.scale, data, roots, dict(args.weights))]
+    for other in others:
+        own_roots = {name: root for name, root in args.root if name in other.datasets}
+        plans.append(Plan(other, args.scale, data, own_roots))
+    return plans
 
 
 def _outdated(finished: list[Job], out: Path) -> list[Job]:

@@ -46,13 +46,8 @@ class Scorer:
         seed: int,
         saved: SavedImages | None,
     ) -> None:
-        self.lineup, self.budgets, self.defenses, self.seed, self.saved = (
-            lineup,
-            budgets,
-            defenses,
-            seed,
-            saved,
-        )
+        self.lineup, self.budgets, self.defenses = lineup, budgets, defenses
+        self.seed, self.saved = seed, saved
         self.data, self.ledger = lineup.data, Ledger()
         readers = [one.attack for one in lineup.attackers if isinstance(one.attack, ImageFiles)]
         self.names: list[str] = []
@@ -66,33 +61,26 @@ class Scorer:
             self.ledger.add(Key(LABEL), batch.indices, batch.labels)
             self.ledger.add(Key(PIXELS), batch.indices, measures.digests(batch.images))
         clean = self._classify(Key(PREDICTION), batch.images, batch.indices, self.lineup.victims)
+        own = None
+        if any(OWN_TARGETS in attacker.targets for attacker in self.lineup.attackers):
+            own = own_targets(self.data, batch, len(self.data.classes or self.lineup.classes))
+            self.ledger.add(Key(TARGET), batch.indices, own)
         for number, attacker in enumerate(self.lineup.attackers):
             for eps, target in product(self.budgets, [None] if attacker.is_noise else attacker.targets):
-                targets = self._targets(batch, target)
+                targets = own if target == OWN_TARGETS else _same_target(batch, target)
                 for crafted in self._craft(attacker, batch, eps, targets):
                     key = Key(PREDICTION, number, levels(eps), target, step=crafted.step)
                     self._measure(key, attacker, batch, crafted)
                     answers = self._classify(key, crafted.images, batch.indices, attacker.victims)
                     is_control = attacker.is_noise and len(self.lineup.attackers) > 1
                     if self.saved and not is_control:
-                        kept = _fooled(attacker, clean, answers, batch.labels, targets) | (
-                            self.saved == "all"
-                        )
+                        kept = _fooled(attacker, clean, answers, batch.labels, targets)
+                        kept |= self.saved == "all"
                         names = list(compress(self._names(batch), kept.tolist()))
                         write_images(folder / self._subfolder(key, attacker), names, crafted.images[kept])
-        if any(OWN_TARGETS in attacker.targets for attacker in self.lineup.attackers):
-            self.ledger.add(Key(TARGET), batch.indices, self._own_targets(batch))
 
     def _names(self, batch: Batch) -> list[str]:
         return [self.names[position] if self.names else str(position) for position in batch.indices.tolist()]
-
-    def _own_targets(self, batch: Batch) -> Tensor:
-        return own_targets(self.data, batch, len(self.data.classes or self.lineup.classes))
-
-    def _targets(self, batch: Batch, target: int | None) -> Tensor | None:
-        if target is None:
-            return None
-        return self._own_targets(batch) if target == OWN_TARGETS else torch.full_like(batch.labels, target)
 
     def _craft(self, attacker: Attacker, batch: Batch, eps: float, targets: Tensor | None) -> list[Crafted]:
         seeds = [seed_for(self.seed, position) for position in batch.indices.tolist()]
@@ -134,6 +122,10 @@ class Scorer:
         if key.target not in (None, OWN_TARGETS):
             folder /= f"target-{key.target}"
         return folder if key.step is None else folder / f"step-{key.step}"
+
+
+def _same_target(batch: Batch, target: int | None) -> Tensor | None:
+    return None if target is None else torch.full_like(batch.labels, target)
 
 
 def _fooled(

@@ -2,6 +2,6 @@
 
 from blindside.grids.downloads import pretrained_specs
 from blindside.grids.planner import Plan
-from blindside.grids.reading import SCALES, Scale, read_grid
+from blindside.grids.reading import SCALES, Scale, read_grid, read_grids
 
-__all__ = ["SCALES", "Plan", "Scale", "pretrained_specs", "read_grid"]
+__all__ = ["SCALES", "Plan", "Scale", "pretrained_specs", "read_grid", "read_grids"]

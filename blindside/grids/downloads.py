@@ -7,7 +7,7 @@ from typing import Any
 from blindside.core.settings import flatten, leaves
 from blindside.core.spec import ModelSpec
 from blindside.grids.planner import Plan
-from blindside.grids.reading import Scale, read_grid
+from blindside.grids.reading import Scale, read_grids
 from blindside.runs.job import config_options
 
 # The defaults of `fit`, whose modules import torch.
@@ -17,9 +17,11 @@ MARGIN_SURROGATE = "clip:RN50"
 
 def pretrained_specs(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> list[str]:
     """Every timm:, torchvision: and clip: SPEC that a grid loads, sorted. It needs no data."""
-    grid, here = read_grid(name, scale, changes), Path()
-    plan = Plan(grid, scale, here, dict.fromkeys(grid.define.datasets, here))
-    return sorted({spec for job in plan.jobs for spec in _specs(job.effective)})
+    specs, here = set(), Path()
+    for grid in read_grids(name, scale, changes):
+        for job in Plan(grid, scale, here, dict.fromkeys(grid.define.datasets, here)).jobs:
+            specs |= _specs(job.effective)
+    return sorted(specs)
 
 
 def config_specs(path: Path) -> list[str]:

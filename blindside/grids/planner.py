@@ -126,11 +126,21 @@ class Plan:
             "model.eps": grid.budgets,
             "model.method": self._method(point, point.attack),
         }
+        if grid.steps:
+            own["model.score_at"] = self._steps(point.attack, attack)
         if defenses := [one.model_dump() for one in self.defenses.values() if one]:
             own["model.defenses"] = defenses
         label = own["model.method"] + (f", target {targets[0]}" if len(targets) == 1 else "")
         config = locate("attacks", attack.config or "attacks/generator")
         return self._job("test", config, point.dataset, point.seed, own, label)
+
+    def _steps(self, name: str, attack: AttackDefinition) -> list[int]:
+        """The grid's steps as the attack numbers them. Its authors may count some before its first."""
+        if not attack.config:
+            raise InputError(f"{name} is a generator, so it takes no steps: leave it or `steps` out")
+        if (first := min(self.grid.steps)) <= attack.setup_steps:
+            raise InputError(f"{name} has {attack.setup_steps} setup_steps, so it has no step {first}")
+        return sorted(step - attack.setup_steps for step in self.grid.steps)
 
     def _generator(self, point: Point, name: str, targets: list[Target], within: tuple[str, ...] = ()) -> Job:
         attack, variant = self.names.attack(name), self._variant(point)

@@ -35,6 +35,16 @@ def read_grid(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> 
     return grid
 
 
+def read_grids(name: str, scale: Scale = "full", changes: Sequence[str] = ()) -> list[schema.Grid]:
+    """A grid, and then those that it lists under `also`. The `changes` are to the first alone."""
+    first, folder = read_grid(name, scale, changes), locate("grids", name).parent
+    others = [read_grid(str(_beside(folder, other)), scale) for other in first.also]
+    for other, grid in zip(first.also, others, strict=True):
+        if grid.also:
+            raise InputError(f"{name}: {other} has an `also` of its own: list all the grids in one place")
+    return [first, *others]
+
+
 def locate(kind: str, name: str) -> Path:
     """A user's file, or a packaged config with or without its folder `kind`."""
     path = Path(name).expanduser()
@@ -54,9 +64,14 @@ def _with_includes(path: Path, within: tuple[Path, ...] = ()) -> list[dict[str, 
         content["quoted"] = path.parent / str(content["quoted"])
     names = content.pop("include", None) or []
     for name in map(str, names if isinstance(names, list) else [names]):
-        included = path.parent / name if (path.parent / name).is_file() else locate("grids", name)
-        files += _with_includes(included, (*within, path.resolve()))
+        for included in _with_includes(_beside(path.parent, name), (*within, path.resolve())):
+            files.append({key: value for key, value in included.items() if key != "also"})
     return [*files, content]
+
+
+def _beside(folder: Path, name: str) -> Path:
+    """The grid that a file in `folder` means by `name`."""
+    return folder / name if (folder / name).is_file() else locate("grids", name)
 
 
 def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:

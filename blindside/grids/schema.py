@@ -12,7 +12,9 @@ from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
 from blindside.errors import InputError
 
 T = TypeVar("T")
-Axis = Literal["datasets", "surrogates", "attacks", "variants", "victims", "defenses", "budgets", "targets"]
+Axis = Literal[
+    "datasets", "surrogates", "attacks", "steps", "variants", "victims", "defenses", "budgets", "targets"
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 # Options of `fit` and `test` that come from the grid's own keys.
@@ -25,6 +27,7 @@ PLANNED = {
     "model.defenses": "defenses",
     "model.targets": "targets",
     "model.method": "attacks",
+    "model.score_at": "steps",
     "trainer.devices": "--gpus-per-job",
 }
 
@@ -137,6 +140,7 @@ class AttackDefinition(StrictSchema):
     surrogate: str | None = None
     per_target: bool = False
     start_from: str | None = None
+    setup_steps: int = Field(0, ge=0)
     fit: Settings = {}
     test: Settings = {}
     source: str | None = None
@@ -178,10 +182,12 @@ class Grid(StrictSchema):
     budgets: Several[Annotated[str, AfterValidator(_budget)]] = Field(["16/255"], min_length=1)
     seeds: Several[Seed] = Field([0], min_length=1)
     targets: Targets = []
+    steps: Several[Annotated[int, Field(gt=0, strict=True)]] = []
     variants: dict[str, Variant] = {}
     fit: Settings = {}
     test: Settings = {}
     define: Definitions = Definitions()
+    also: Several[str] = []
 
     title: str | None = None
     source: str | None = None

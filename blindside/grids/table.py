@@ -3,6 +3,7 @@
 import json
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -22,13 +23,17 @@ SMALL = "Small scale: these figures show the grid working, and are not comparabl
 
 @dataclass(frozen=True)
 class CellPart:
-    """The rows of one test's results that have this victim, defence, budget and target (None for all)."""
+    """The rows of one test's results that have this victim, defence, budget, target and step.
+
+    A target or step of None stands for all.
+    """
 
     test: PlannedTest
     victim: str
     defense: str
     budget: str
     target: str | None
+    step: int | None
 
 
 class GridTable:
@@ -44,8 +49,8 @@ class GridTable:
         self.quoted = read_quoted(self.grid.quoted) if self.grid.quoted else {}
         self.cells = self._cells()  # by row and column
 
-    def write(self, out: Path, folder: Path) -> None:
-        """Write `comparison.json` into `folder`, for the runs in `out` as they stand."""
+    def describe(self, out: Path, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
+        """Its entry in `folder`'s `comparison.json`, and its names for SPECs."""
         grid, notes = self.grid, [*self.grid.notes, *self.plan.not_run]
         if self.plan.scale == "small":
             notes.insert(0, SMALL)
@@ -69,9 +74,7 @@ class GridTable:
                 for (row, column), parts in self.cells.items()
             ],
         }
-        content = {"format": 1, "tables": [table], "labels": results.labels()}
-        with replacing(folder / "comparison.json") as scratch:
-            scratch.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+        return table, results.labels()
 
     def _axes(self) -> dict[Axis, list[str]]:
         grid, plan = self.grid, self.plan
@@ -79,6 +82,7 @@ class GridTable:
             "datasets": [str(plan.names.dataset(name).label) for name in grid.datasets],
             "surrogates": grid.surrogates,
             "attacks": grid.attacks,
+            "steps": [str(step) for step in grid.steps],
             "variants": list(grid.variants),
             "victims": list(plan.victims),
             "defenses": list(plan.defenses),
@@ -103,13 +107,17 @@ class GridTable:
     def _cells(self) -> dict[tuple[str, str], list[CellPart]]:
         by_target = "targets" in (*self.rows, *self.columns)
         targets: list[str | None] = [*self.axes["targets"]] if by_target else [None]
+        steps: list[int | None] = [*self.grid.steps] or [None]
         cells = defaultdict[tuple[str, str], list[CellPart]](list)
         order: dict[tuple[str, str], list[int]] = {}
-        for (point, tests), victim, defense, budget, target in product(
-            self.plan.tests.items(), self.plan.victims, self.plan.defenses, self.grid.budgets, targets
+        for (point, tests), victim, defense, budget, target, step in product(
+            self.plan.tests.items(), self.plan.victims, self.plan.defenses, self.grid.budgets, targets, steps
         ):
             place = self._place(point)
             place |= {"victims": victim, "defenses": defense, "budgets": budget, "targets": target}
+            own_step = None
+            if step is not None:
+                place["steps"], own_step = str(step), step - self.plan.names.attack(point.attack).setup_steps
             row, column = (
                 " / ".join(filter(None, map(place.get, axes))) for axes in (self.rows, self.columns)
             )
@@ -118,7 +126,7 @@ class GridTable:
                 for axis in (*self.rows, *self.columns)
             ]
             parts = [
-                CellPart(test, victim, defense, budget, target)
+                CellPart(test, victim, defense, budget, target, own_step)
                 for test in tests
                 if victim in self.plan.scored and (target is None or target in map(str, test.targets))
             ]
@@ -145,6 +153,17 @@ class GridTable:
         return figures.get(column)
 
 
+def write_tables(tables: Sequence[GridTable], out: Path, folder: Path) -> None:
+    """Write `comparison.json` into `folder`, for the runs in `out` as they stand."""
+    content: dict[str, Any] = {"format": 1, "tables": [], "labels": {}}
+    for table in tables:
+        entry, labels = table.describe(out, folder)
+        content["tables"].append(entry)
+        content["labels"] |= labels
+    with replacing(folder / "comparison.json") as scratch:
+        scratch.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+
+
 class _GridResults:
     """Translates the grid's cells into the runs, and the rows of their results, that make them."""
 
@@ -168,6 +187,8 @@ class _GridResults:
             where["victim"].add(names.victims[part.victim])
             where["defense"].add(names.defenses[part.defense])
             where["eps"].add(part.budget.removesuffix("/255"))
+            if part.step is not None:
+                where["step"].add(str(part.step))
             if part.target is not None:
                 where["target_name"].add(names.target(part.target))
         if len({part.victim for part in parts}) == len(self.plan.scored) > 1:

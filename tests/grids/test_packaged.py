@@ -13,7 +13,7 @@ from blindside import configs
 from blindside.core.settings import leaves, read_yaml
 from blindside.core.spec import ModelSpec
 from blindside.grids import SCALES, Plan, downloads, pretrained_specs, read_grid
-from blindside.grids.table import GridTable
+from blindside.grids.table import GridTable, write_tables
 from blindside.models.generators.targets import TEXT_ENCODER
 from blindside.models.zoo import _preprocessing
 from blindside.runner import lightning_cli
@@ -28,12 +28,15 @@ def planned(name, scale="full", files=None):
 
 def quoted(name):
     with (configs.FOLDER / "grids" / "quoted" / f"{name}.csv").open(encoding="utf-8") as stream:
-        return {row.pop("row"): {key: float(row[key]) for key in row} for row in csv.DictReader(stream)}
+        return {
+            row.pop("row"): {key: float(row[key]) for key in row if row[key]}
+            for row in csv.DictReader(stream)
+        }
 
 
 def test_every_table_and_figure_has_a_grid():
     parts = {"mfclip-table": (1, 4), "mfclip-figure": (4, 6), "cgnc-table": (1, 12), "cgnc-figure": (5, 9)}
-    papers = {name for name in GRIDS if not name.startswith("blindside-")}
+    papers = {name for name in GRIDS if not name.startswith(("blindside-", "calibration"))}
     assert papers == {f"{part}{n}" for part, (low, high) in parts.items() for n in range(low, high + 1)}
 
 
@@ -73,12 +76,17 @@ def test_every_job_parses_and_its_command_line_means_the_same(tmp_path):
 @pytest.mark.parametrize("name", GRIDS)
 def test_each_quoted_figure_lands_in_a_cell(name, tmp_path):
     for scale in reversed(SCALES):
-        GridTable(planned(name, scale)).write(tmp_path, tmp_path)
+        write_tables([GridTable(planned(name, scale))], tmp_path, tmp_path)
         (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
         assert ("not comparable" in table["notes"][0]) == (scale == "small")
     cells = {(cell["row"], cell["column"]): cell["quoted"] for cell in table["cells"]}
     if name == "blindside-imagenet":
         assert [cells[row, "Average"] for row in ("CGNC", "TGAF", "Blindside")] == [58.4, 64.28, None]
+    elif name.startswith("calibration"):
+        expected = {
+            (row, key): figure for row, figures in quoted(name).items() for key, figure in figures.items()
+        }
+        assert {cell: figure for cell, figure in cells.items() if figure is not None} == expected
     elif "table" in name:  # the same cells, in the paper's order
         rows = quoted(name)
         assert list(cells.items()) == [((row, key), rows[row][key]) for row in rows for key in rows[row]]
@@ -153,7 +161,7 @@ def test_victims_are_those_of_the_packaged_sets(name):
 
 def test_a_narrowed_grid_keeps_its_quoted_figures(tmp_path):
     grid = read_grid("cgnc-table5", changes=["surrogates=Inc-v3", "attacks=TTP", "victims=VGG-16"])
-    GridTable(Plan(grid, data=tmp_path)).write(tmp_path, tmp_path)
+    write_tables([GridTable(Plan(grid, data=tmp_path))], tmp_path, tmp_path)
     (cell,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"][0]["cells"]
     assert (cell["row"], cell["quoted"]) == ("Inc-v3 / TTP", 25.73)
 

@@ -10,7 +10,7 @@ from blindside.cli import main
 from blindside.errors import InputError
 from blindside.grids import Plan, read_grid
 from blindside.grids.machines import Local
-from blindside.grids.table import GridTable
+from blindside.grids.table import GridTable, write_tables
 
 TRAINED = {
     "surrogates": "tuned",
@@ -50,7 +50,7 @@ def test_a_number_names_the_same_job_however_it_is_written(plan):
 
 def test_quoted_figures_that_fit_no_cell_are_noted(plan, tmp_path):
     (tmp_path / "paper.csv").write_text("row,clip:RN50\nMIM,12.5\n")
-    GridTable(plan(quoted="paper.csv")).write(tmp_path, tmp_path)
+    write_tables([GridTable(plan(quoted="paper.csv"))], tmp_path, tmp_path)
     (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
     assert table["notes"][-1] == "No quoted figure has a cell's labels, such as mim and clip:RN50."
 
@@ -113,7 +113,7 @@ def test_a_row_without_its_file_is_not_run_until_it_is_supplied(tmp_path):
     grid.datasets = ["pets"]
     without = Plan(grid, data=tmp_path)
     assert [job.settings["model.method"] for job in without.jobs if job.command == "test"] == ["SIA"]
-    GridTable(without).write(tmp_path, tmp_path)
+    write_tables([GridTable(without)], tmp_path, tmp_path)
     (table,) = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"]
     assert any(note.startswith("MTA was not run") for note in table["notes"])
     assert table["cells"][0] == {
@@ -128,8 +128,10 @@ def test_a_row_without_its_file_is_not_run_until_it_is_supplied(tmp_path):
 
 
 def test_the_papers_average_needs_all_of_its_datasets(tmp_path):
-    GridTable(Plan(read_grid("mfclip-table1", changes=["datasets=[pets,cars]"]), data=tmp_path)).write(
-        tmp_path, tmp_path
+    write_tables(
+        [GridTable(Plan(read_grid("mfclip-table1", changes=["datasets=[pets,cars]"]), data=tmp_path))],
+        tmp_path,
+        tmp_path,
     )
     cells = json.loads((tmp_path / "comparison.json").read_text("utf-8"))["tables"][0]["cells"]
     assert [(cell["column"], cell["quoted"]) for cell in cells[:3]] == [

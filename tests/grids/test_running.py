@@ -9,7 +9,9 @@ import sys
 import time
 
 from blindside.cli import main
+from blindside.reporting.sections import comparison
 from tests import toys
+from tests.reporting.folders import study
 
 AWKWARD = """it's "a" $HOME {x} ;touch pwned; #1: 50%"""
 
@@ -76,3 +78,21 @@ def test_a_killed_grid_continues_and_repeats_nothing(images, grid_file, tmp_path
     assert found["mim / none / 0/255", AWKWARD]["accuracy_drop"] == "0.0"
     assert float(found["mim / none / 16/255", AWKWARD]["accuracy_drop"]) > 60
     assert found["noise / none / 16/255", "tests.toys.Tint"]["adversarial_accuracy"] == "100.0"
+
+
+def test_a_grid_scores_along_a_run_and_brings_another_grid(images, grid_file, tmp_path):
+    shared = {
+        "surrogates": "tests.toys.Tint",
+        "victims": "tests.toys.Tint",
+        "test": {"data.image_size": toys.SIZE},
+    }
+    shutil.move(grid_file(**shared, attacks="noise", title="Second"), tmp_path / "second.yaml")
+    grid = grid_file(**shared, steps=[1, 10], targets="per-image", also="second.yaml", title="First")
+    out = tmp_path / "out"
+    main(["grid", grid, "--root", f"folder={images}", "--out", str(out), "--gpus-per-job", "0"])
+
+    first, second = (section.tables[0] for section in comparison.sections(study(out / "reports" / "grid")))
+    assert (first.name, second.name) == ("First", "Second")
+    success = {name: value.estimate.value for name, value in first.rows}
+    assert success["mim / 1"] < success["mim / 10"]
+    assert second.rows[0][1].estimate is not None

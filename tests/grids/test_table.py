@@ -7,14 +7,15 @@ import pytest
 import yaml
 from safetensors.numpy import save_file
 
-from blindside.grids.table import GridTable
+from blindside.errors import InputError
+from blindside.grids.table import GridTable, write_tables
 from blindside.reporting.sections import comparison
 from tests.reporting.folders import hitting, record, study, write_older_run, write_run, wrong
 
 
 def measured(plan, out):
     """The table's notes, and the value of each cell by its row and column."""
-    GridTable(plan).write(out, out / "table")
+    write_tables([GridTable(plan)], out, out / "table")
     (table,) = comparison.sections(study(out / "table"))[0].tables
     cells = {
         (name, column): value.estimate and value.estimate.value
@@ -85,7 +86,40 @@ def test_seeds_from_before_and_after_rows_held_their_identity_make_one_cell(plan
     older, newer = planned.jobs
     write_older_run(older.folder(tmp_path), [row(older, wrong(8))], {"attack": {"steps": 10}})
     write_run(newer.folder(tmp_path), [row(newer, wrong(16), seed=1, attack_settings='{"steps": "10"}')])
-    GridTable(planned).write(tmp_path, tmp_path)
+    write_tables([GridTable(planned)], tmp_path, tmp_path)
     ((_, value),) = comparison.sections(study(tmp_path))[0].tables[0].rows
     assert (value.figure, value.remarks) == ("20.0", ["2 seeds, SD 14.1"])
     assert value.interval
+
+
+def test_each_step_is_a_cell_of_one_run(plan, tmp_path):
+    (tmp_path / "paper.csv").write_text("row,clip:RN50\nlate / 3,21\nlate / 6,95\n")
+    define = {"attacks": {"late": {"config": "mim", "setup_steps": 1}}}
+    planned = plan(attacks=["mim", "late"], steps=[3, 6], define=define, quoted="paper.csv")
+    plain, late = planned.jobs
+    assert [job.settings["model.score_at"] for job in (plain, late)] == [[3, 6], [2, 5]]
+    write_run(plain.folder(tmp_path), [row(plain, wrong(8), step=3), row(plain, wrong(24), step=6)])
+    write_run(late.folder(tmp_path), [row(late, wrong(12), step=2), row(late, wrong(16), step=5)])
+    notes, cells = measured(planned, tmp_path)
+    assert {name: value for (name, _), value in cells.items()} == {
+        "mim / 3": 10,
+        "mim / 6": 50,
+        "late / 3": 20,
+        "late / 6": 30,
+    }
+    assert "Quoted figures that lie in our 95% interval: 1 of 2." in notes
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"steps": [3, 6], "rows": "attacks"}, "would average over steps"),
+        ({"steps": 3, "attacks": "gap"}, "gap is a generator"),
+        ({"steps": 0}, "steps: should be greater than 0"),
+        ({"test": {"model.score_at": [3]}}, "use steps"),
+        ({"steps": 1, "define": {"attacks": {"mim": {"config": "mim", "setup_steps": 1}}}}, "no step 1"),
+    ],
+)
+def test_steps_that_cannot_be_shown_are_refused(plan, keys, message):
+    with pytest.raises(InputError, match=message):
+        GridTable(plan(**keys))

@@ -8,7 +8,7 @@ import pytest
 
 from blindside.audit.findings import Findings
 from blindside.grids import Plan, read_grid
-from blindside.grids.table import GridTable
+from blindside.grids.table import GridTable, write_tables
 from blindside.reporting.report import write_report
 from blindside.runs.reader import read_results
 from blindside.runs.results import COLUMNS, as_rows, parse_settings
@@ -83,7 +83,7 @@ def test_a_grid_finds_the_same_rows_in_its_older_runs(tmp_path):
     for job in plan.jobs:  # a job's name depends on where the data lies
         (sample,) = (SAMPLES / "grid" / "runs").glob(job.name.rpartition("-")[0] + "-*")
         shutil.copytree(sample, job.folder(tmp_path))
-    GridTable(plan).write(tmp_path, tmp_path)
+    write_tables([GridTable(plan)], tmp_path, tmp_path)
     folders = tmp_path, SAMPLES / "grid" / "reports" / "grid"
     now, then = (json.loads((folder / "comparison.json").read_bytes()) for folder in folders)
     assert now["labels"] == then["labels"]

@@ -40,6 +40,8 @@ def _measure(study: Study, cell: ComparisonCell, rate: str) -> Value:
         remarks.append(f"{len(parts) - len(kept)} white-box left out")
     if (settings := max(own.index.nunique() for own in kept)) > 1:
         remarks.append(f"over {count(settings, 'setting')}")
+    if cell.quoted is not None and rows["images"].nunique() == 1:  # seldom as many as the paper's
+        remarks.append(count(rows["images"].iloc[0], "image"))
     found = estimate(distinct(pd.concat(kept)), rate, white_box=not black_box)
     return Value(found, ", ".join(remarks), cell.quoted)
 
@@ -61,9 +63,21 @@ def _section(study: Study, table: Comparison) -> Section:
         credit = (
             f"Figures marked as quoted are from {table.source or 'the paper'}, and were not measured here."
         )
-    notes = [credit, MEANINGS[table.metric], *table.notes]
+    agreement = _agreement([value for row in values.values() for value in row.values()])
+    notes = [credit, agreement, MEANINGS[table.metric], *table.notes]
     shown = Table(table.title, f"{table.title}: {title(table.metric).lower()}", ["", *columns], rows, notes)
     return Section(table.title, figures=_figures(table, values, credit), tables=[shown])
+
+
+def _agreement(values: list[Value]) -> str:
+    inside = []
+    for value in values:
+        ours = value.estimate
+        if value.quoted is not None and ours and ours.low is not None and ours.high is not None:
+            inside.append(ours.low <= value.quoted <= ours.high)
+    if not inside:
+        return ""
+    return f"Quoted figures that lie in our 95% interval: {sum(inside)} of {len(inside)}."
 
 
 def _figures(table: Comparison, values: dict[str, dict[str, Value]], credit: str) -> list[Figure]:
