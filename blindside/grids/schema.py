@@ -140,7 +140,7 @@ class AttackDefinition(StrictSchema):
     surrogate: str | None = None
     per_target: bool = False
     start_from: str | None = None
-    setup_steps: int = Field(0, ge=0)
+    setup_steps: Annotated[int, Field(ge=0)] = 0
     fit: Settings = {}
     test: Settings = {}
     source: str | None = None

@@ -21,6 +21,7 @@ from blindside.callbacks.checkpoints import MINUTES
 from blindside.callbacks.wandb_run import sweep_trial, wandb_defaults
 from blindside.core.memory import reuse_freed_memory
 from blindside.core.precision import Precision, device_type, fastest_precision
+from blindside.core.settings import as_list
 from blindside.datamodules import ImageDataModule
 from blindside.datamodules.stage_data import describe_loader
 from blindside.errors import InputError, first_line, root_cause
@@ -103,7 +104,7 @@ class BlindsideCLI(LightningCLI):
         settings.trainer.precision = _precision(settings.trainer)
         self.settings = settings.clone()  # as the user gave them: what follows differs from launch to launch
         self.plugins = [AtomicCheckpointIO(), *slurm_plugins(settings.trainer)]
-        for logger in _as_list(settings.trainer.logger):
+        for logger in _listed_objects(settings.trainer.logger):
             if getattr(logger, "class_path", "").endswith(".WandbLogger"):
                 job = settings.model.get("class_path", "Evaluation").rpartition(".")[2]
                 for name, value in wandb_defaults(self.run, job).items():
@@ -128,7 +129,7 @@ class BlindsideCLI(LightningCLI):
         self.folder = callbacks.RunFolder(self.run, config, self.unset, self._with_defaults)
         given, run, fit = self._get(self.config_init, "trainer"), self.run, self.subcommand == "fit"
         loggers: list[Any] = [CSVLogger(run.path, "logs")] if fit else []
-        loggers = [] if given.logger is False else loggers + _as_list(given.logger)
+        loggers = [] if given.logger is False else loggers + _listed_objects(given.logger)
         self.mirrors = [
             callbacks.WandbMirror(logger, run, config)
             for logger in loggers
@@ -139,7 +140,7 @@ class BlindsideCLI(LightningCLI):
             ours += [callbacks.FeatureSnapshots(run), callbacks.ExportWeights(run), *self.mirrors]
         else:
             ours += [callbacks.WholeSplit(), callbacks.WriteResults(run), *self.mirrors]
-        theirs = _as_list(given.callbacks)
+        theirs = _listed_objects(given.callbacks)
         if given.enable_checkpointing is not False:
             checkpoint = callbacks.LastCheckpoint if fit else callbacks.ScoreCheckpoint
             ours.append(checkpoint(run, self.checkpoint_minutes))
@@ -149,7 +150,7 @@ class BlindsideCLI(LightningCLI):
         return super().instantiate_trainer(
             callbacks=theirs + ours,
             logger=loggers or False,
-            plugins=_merged(_as_list(given.plugins), self.plugins),
+            plugins=_merged(_listed_objects(given.plugins), self.plugins),
             benchmark=fit and not given.deterministic if given.benchmark is None else given.benchmark,
             default_root_dir=given.default_root_dir or run.path,
         )
@@ -267,5 +268,6 @@ def _precision(trainer: Any) -> str:
     raise InputError(f"precision {given} is not supported: use bf16-mixed, 16-mixed or 32-true")
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, True, False) else [value]
+def _listed_objects(value: Any) -> list[Any]:
+    """A Trainer option's objects. None, True and False name none."""
+    return [] if value in (None, True, False) else as_list(value)
