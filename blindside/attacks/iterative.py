@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +31,9 @@ class Iterative(Attack):
         random_start: Start anywhere within the budget, instead of at the clean image.
         white_box: Given no surrogate, attack each victim itself.
         chunk: The most images in one pass, unless the batch is larger. It sets the memory.
+        last_step_size: If given, the steps change evenly from `step_size` to this.
+        overshoot: How far past the budget's edge a pixel's steps may add up, as a share of the budget. The
+            pixel itself stays at the edge, and a few steps the other way no longer undo many that agreed.
     """
 
     name = "iterative"
@@ -47,8 +51,12 @@ class Iterative(Attack):
         random_start: bool = False,
         white_box: bool = False,
         chunk: int = 32,
+        last_step_size: float | None = None,
+        overshoot: float | None = None,
     ) -> None:
-        require_schedule(steps, step_size)
+        require_schedule(steps, step_size, last_step_size)
+        if overshoot is not None and not overshoot >= 0:
+            raise InputError(f"overshoot must be 0 or more; got {overshoot}")
         if not name:
             raise InputError("the attack's name cannot be empty")
         if chunk < 1:
@@ -57,6 +65,7 @@ class Iterative(Attack):
         self.transform, self.objective = transform, objective or CrossEntropy()
         self.smoothing, self.update = smoothing, update or Momentum()
         self.steps, self.step_size, self.random_start, self.chunk = steps, step_size, random_start, chunk
+        self.last_step_size, self.overshoot = last_step_size, overshoot
         self.uses_labels = self.objective.uses_labels
 
     def check(self, surrogate: Classifier, targeted: bool) -> None:
@@ -69,20 +78,29 @@ class Iterative(Attack):
         probe = Probe(loss, images, self.chunk, task.eps)
         gradient_at = self.transform.bind(probe) if self.transform else lambda point: probe(point)[1]
         adversarial = random_start_point(images, task.eps) if self.random_start else images
-        velocity = torch.zeros_like(images)
-        for step in range(1, self.steps + 1):
+        velocity, excess = torch.zeros_like(images), torch.zeros_like(images)
+        sizes = np.linspace(self.step_size, self.last_step_size or self.step_size, self.steps).tolist()
+        for step, size in enumerate(sizes, 1):
             gradient = gradient_at(adversarial)
             with float32(images.device.type):
                 velocity = self.update(self.smoothing(gradient) if self.smoothing else gradient, velocity)
-            adversarial = descend(adversarial, velocity, self.step_size, images, task.eps)
+            unbounded = adversarial + excess - size * task.eps * _sign(velocity)
+            adversarial = project(unbounded, images, task.eps)
+            if self.overshoot:
+                reach = self.overshoot * task.eps
+                excess = (unbounded - adversarial).clamp(-reach, reach)
             task.after_step(step, adversarial)
         return adversarial
 
 
 def descend(adversarial: Tensor, gradient: Tensor, step_size: float, clean: Tensor, eps: float) -> Tensor:
-    """One signed step, kept within the budget. NaN spreads, where `sign` would hide it as a step of 0."""
-    direction = torch.where(gradient.isnan(), gradient, gradient.sign())
-    return project(adversarial - step_size * eps * direction, clean, eps)
+    """One signed step, kept within the budget."""
+    return project(adversarial - step_size * eps * _sign(gradient), clean, eps)
+
+
+def _sign(gradient: Tensor) -> Tensor:
+    """NaN spreads, where torch's own would hide it as a step of 0."""
+    return torch.where(gradient.isnan(), gradient, gradient.sign())
 
 
 def random_start_point(clean: Tensor, eps: float) -> Tensor:
@@ -90,14 +108,16 @@ def random_start_point(clean: Tensor, eps: float) -> Tensor:
     return project(clean + torch.empty_like(clean).uniform_(-eps, eps), clean, eps)
 
 
-def require_schedule(steps: int, step_size: float) -> None:
+def require_schedule(steps: int, step_size: float, last_step_size: float | None = None) -> None:
     if steps < 1:
         raise InputError(f"steps must be at least 1; got {steps}")
-    if not 0 < step_size <= 2:
-        raise InputError(f"step_size is a share of the budget, above 0 and at most 2; got {step_size}")
-    if steps * step_size < 0.99:
+    for name, size in {"step_size": step_size, "last_step_size": last_step_size}.items():
+        if size is not None and not 0 < size <= 2:
+            raise InputError(f"{name} is a share of the budget, above 0 and at most 2; got {size}")
+    mean = np.linspace(step_size, last_step_size or step_size, steps).mean()
+    if steps * mean < 0.99:
         warnings.warn(
-            f"{steps} steps of {step_size:g} cover only {steps * step_size:.0%} of the budget, which makes "
+            f"{steps} steps of {mean:g} cover only {steps * mean:.0%} of the budget, which makes "
             f"a weak attack: set step_size to {1 / steps:.3g} or more",
             stacklevel=3,
         )

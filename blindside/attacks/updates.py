@@ -37,6 +37,24 @@ class GaussianSmoothing(Smoothing):
         return gradient
 
 
+class GreySmoothing(GaussianSmoothing):
+    """The same blur, and one across the colours: models agree more about brightness than about hue.
+
+    Args:
+        size: The kernel's side.
+        grey: The share of each channel's gradient that is replaced by the mean of the three.
+    """
+
+    def __init__(self, size: int = 5, grey: float = 0.7) -> None:
+        super().__init__(size)
+        if not 0 <= grey <= 1:
+            raise InputError(f"grey must be from 0 to 1; got {grey}")
+        self.grey = grey
+
+    def __call__(self, gradient: Tensor) -> Tensor:
+        return super().__call__(gradient.lerp(gradient.mean(1, keepdim=True), self.grey))
+
+
 class Update(ABC):
     """How the gradients of the steps add up."""
 

@@ -4,7 +4,8 @@ from blindside.objectives.balanced import Balanced
 from blindside.objectives.base import Goal, Loss, Objective
 from blindside.objectives.bpa import SmoothBackward
 from blindside.objectives.features import FeatureDecay, FeatureSimilarity
-from blindside.objectives.logits import CalibratedEntropy, CrossEntropy, Logit
+from blindside.objectives.in_turn import InTurn
+from blindside.objectives.logits import CalibratedEntropy, CrossEntropy, Lead, Logit
 from blindside.objectives.mixup import FeatureMixup, TunedMixup
 from blindside.objectives.rescaled import Rescaled
 from blindside.objectives.softened import Softened
@@ -17,6 +18,8 @@ __all__ = [
     "FeatureMixup",
     "FeatureSimilarity",
     "Goal",
+    "InTurn",
+    "Lead",
     "Logit",
     "Loss",
     "Objective",

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from blindside.errors import InputError
 from blindside.models import Classifier
 from blindside.objectives.base import Goal, Loss, Objective
 
@@ -63,3 +64,30 @@ class Logit(Objective):
 def logit_loss(logits: Tensor, goal: Goal) -> Tensor:
     chosen = logits.gather(1, goal.labels_for(logits)[:, None])[:, 0]
     return -chosen if goal.targeted else chosen
+
+
+class Lead(Objective):
+    """Widen the target's lead over its rivals, or narrow the true class's. It never saturates.
+
+    Raising one logit alone also raises those of similar classes, and a victim may then answer one of them.
+    The rivals are the other classes, weighted by a softmax of their logits over the logits' spread, so the
+    loss suits a model of any confidence.
+
+    Args:
+        rivals: The weight of the rivals' logits, where that of the target or true class is 1.
+    """
+
+    def __init__(self, rivals: float = 0.7) -> None:
+        if not 0 <= rivals <= 1:
+            raise InputError(f"rivals must be from 0 to 1; got {rivals}")
+        self.rivals = rivals
+
+    def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
+        def loss(adversarial: Tensor) -> Tensor:
+            logits = model(adversarial)
+            logits = logits - logits.mean(1, keepdim=True)
+            standard = logits.detach() / logits.detach().std(1, keepdim=True).clamp_min(1e-12)
+            shares = standard.scatter(1, goal.labels_for(logits)[:, None], -torch.inf).softmax(1)
+            return logit_loss(logits - self.rivals * (shares * logits).sum(1, keepdim=True), goal)
+
+        return loss
