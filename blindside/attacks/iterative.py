@@ -116,8 +116,9 @@ def require_schedule(steps: int, step_size: float, last_step_size: float | None 
             raise InputError(f"{name} is a share of the budget, above 0 and at most 2; got {size}")
     mean = np.linspace(step_size, last_step_size or step_size, steps).mean()
     if steps * mean < 0.99:
+        names = "step_size and last_step_size" if last_step_size else "step_size"
         warnings.warn(
             f"{steps} steps of {mean:g} cover only {steps * mean:.0%} of the budget, which makes "
-            f"a weak attack: set step_size to {1 / steps:.3g} or more",
+            f"a weak attack: set {names} to {1 / steps:.3g} or more",
             stacklevel=3,
         )

@@ -5,7 +5,7 @@ from itertools import cycle
 from torch import Tensor
 
 from blindside.models import Classifier
-from blindside.objectives.base import Goal, Loss, Objective
+from blindside.objectives.base import Goal, Loss
 from blindside.objectives.wrapper import Wrapper
 
 
@@ -15,9 +15,6 @@ class InTurn(Wrapper):
     Args:
         objective: The loss on that member; cross-entropy by default.
     """
-
-    def __init__(self, objective: Objective | None = None) -> None:
-        super().__init__(objective)
 
     def check(self, model: Classifier, targeted: bool) -> None:
         for member in model.members:

@@ -8,7 +8,7 @@ from blindside.objectives.logits import CrossEntropy
 class Wrapper(Objective):
     """Changes how another objective is computed, and needs whatever that one needs."""
 
-    def __init__(self, objective: Objective | None) -> None:
+    def __init__(self, objective: Objective | None = None) -> None:
         self.objective = objective or CrossEntropy()
         self.uses_labels = self.objective.uses_labels
 

@@ -37,7 +37,9 @@ def preset(name, **settings):
 
 
 def quick(name, **settings):
-    """The preset, but OPS takes 10 copies a step and not 901."""
+    """The preset, but OPS takes 10 copies a step and not 901, and a given `step_size` holds for every step."""
+    if name == "blindside" and "step_size" in settings:
+        settings["last_step_size"] = None
     attack = preset(name, **settings)
     if name == "ops":
         attack.transform.noises = attack.transform.chains = 3

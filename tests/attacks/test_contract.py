@@ -35,7 +35,7 @@ def mean_loss(attack, task, clean, images):
 
 def test_every_baseline_is_packaged():
     expected = "mim ti-mim si-mim dim ti-dim si-dim logit su sia bsr decowa l2t cwa ilpd mta ags pgd"
-    expected += " rdi cfm ftm s4st dem bpa mef ops"
+    expected += " rdi cfm ftm s4st dem bpa mef ops blindside"
     assert set(expected.split()) <= set(NAMES)
 
 
@@ -150,6 +150,9 @@ def test_a_later_attack_config_takes_nothing_from_an_earlier_one(images, tmp_pat
         ("dem", {"model.attack.objective.ratios": [0.5]}, "ratio must be at least 1"),
         ("mef", {"model.attack.transform.copies": 0}, "at least 1 copy"),
         ("ops", {"model.attack.transform.chains": 0}, "chains must be at least 1"),
+        ("blindside", {"model.attack.last_step_size": 0}, "last_step_size is a share"),
+        ("blindside", {"model.attack.overshoot": -1}, "overshoot must be"),
+        ("blindside", {"model.attack.smoothing.grey": 2}, "grey must be"),
         ("mta", {"model.surrogate": "mta"}, "mta@FILE"),
         ("mta", {"model.surrogate": "mta@absent.pth"}, "not found: absent.pth"),
     ],
