@@ -15,6 +15,7 @@ from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.evaluation.crafting import steps_to_score
 from blindside.evaluation.image_files import ImageFiles
+from blindside.evaluation.own_targets import with_listed_targets
 from blindside.evaluation.settings import settings_of
 from blindside.evaluation.setups import AttackSetup
 from blindside.models import Classifier, Generator, ModelSource, load_classifier
@@ -155,6 +156,7 @@ class Lineup:
             self.classes = self.classes or _first_named([*members, *self.victims]).output_names(size)
             if setup.targets == OWN_TARGET_NAME:
                 attacker.targets = [OWN_TARGETS]
+                attacker.settings = with_listed_targets(attacker.settings, self.data)
             else:
                 attacker.targets = choose_targets(self.data.classes or self.classes, setup.targets)
         if not attack.needs_surrogate:

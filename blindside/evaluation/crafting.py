@@ -51,6 +51,7 @@ def steps_to_score(attack: Attack, score_at: Sequence[int]) -> Sequence[int | No
         return [None]
     if max(score_at) > attack.steps:
         raise InputError(
-            f"attack {attack.name} takes {attack.steps} steps, so it has no step {max(score_at)}"
+            f"attack {attack.name} takes {attack.steps} steps, so it has no step {max(score_at)}: "
+            "raise `model.attack.steps`"
         )
     return sorted(set(score_at))

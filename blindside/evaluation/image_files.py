@@ -43,16 +43,19 @@ class ImageFiles(Attack):
     Args:
         folder: Where they are. It is searched recursively, so they may lie flat or in class folders.
         name: The `attack` column.
+        truncated: The tool cut its pixels down to whole levels, so some lie one level below the budget.
+            Raise those to its edge.
     """
 
     name = "files"
     needs_surrogate = False
     uses_labels = False
 
-    def __init__(self, folder: str | None = None, name: str = "files") -> None:
+    def __init__(self, folder: str | None = None, name: str = "files", truncated: bool = False) -> None:
         if folder is None:
             raise InputError("say where the adversarial images are: add `model.attack.folder` DIR")
         self.folder, self.name = Path(folder).expanduser().absolute(), name
+        self.truncated = truncated
         self.files = list(walk(self.folder))
         if not self.files:
             raise InputError(f"no images in {self.folder}")
@@ -74,7 +77,7 @@ class ImageFiles(Attack):
     def find(self, name: str) -> Path:
         """The file for one of `file_names`: the one whose path ends like it, or else its only namesake."""
         namesakes = self._by_last_name.get(PurePosixPath(name).name, [])
-        found = [file for file in namesakes if f"/{_without_suffix(file)}".endswith(f"/{name}")]
+        found = [file for file in namesakes if _ends_like(file, name)]
         if not found and len(namesakes) == 1:
             found = namesakes
         if not found:
@@ -85,28 +88,48 @@ class ImageFiles(Attack):
             )
         return self.folder / found[0]
 
+    def require_all(self, names: Iterable[str]) -> None:
+        """Stop unless each of these images has a file of its own."""
+        owners: dict[Path, str] = {}
+        for name in names:
+            file = self.find(name)
+            if (owner := owners.setdefault(file, name)) != name:
+                missing = owner if _ends_like(file.as_posix(), name) else name
+                raise InputError(f"{self.folder} has no adversarial image for {missing}")
+
     def perturb(self, images: Tensor, task: Task) -> Tensor:
         if not task.names:
             raise InputError("files are matched to a dataset's images by name: score them with `evaluate`")
         files = map(self.find, task.names)
-        loaded = [_read(file, clean, levels(task.eps)) for file, clean in zip(files, images, strict=True)]
+        loaded = [
+            self._read(file, clean, levels(task.eps)) for file, clean in zip(files, images, strict=True)
+        ]
         return torch.stack(loaded) / 255
 
+    def _read(self, file: Path, clean: Tensor, budget: int) -> Tensor:
+        pixels = pil_to_tensor(read_image(file)).to(clean.device)
+        if pixels.shape != clean.shape:
+            raise InputError(
+                f"{file} is {pixels.shape[2]} x {pixels.shape[1]} px, and its original is scored at "
+                f"{clean.shape[2]} x {clean.shape[1]}: give the tool's size as `data.image_size`"
+            )
+        changes = pixels.int() - to_bytes(clean).int()
+        if changes.min() == -budget - 1 and changes.max() <= budget:
+            if not self.truncated:
+                raise InputError(
+                    f"{file} has pixels one level below the budget of {budget}/255, as when a tool truncates "
+                    "and does not round: `model.attack.truncated true` raises them to its edge"
+                )
+        elif (change := int(changes.abs().max())) > budget:
+            raise InputError(
+                f"{file} differs from its original by {change}/255, over the budget of {budget}/255: it has "
+                "another `model.eps`, was saved as JPEG, or was framed in another way (`data.framing`)"
+            )
+        return pixels
 
-def _read(file: Path, clean: Tensor, budget: int) -> Tensor:
-    pixels = pil_to_tensor(read_image(file)).to(clean.device)
-    if pixels.shape != clean.shape:
-        raise InputError(
-            f"{file} is {pixels.shape[2]} x {pixels.shape[1]} px, and its original is scored at "
-            f"{clean.shape[2]} x {clean.shape[1]}: give the tool's size as `data.image_size`"
-        )
-    change = int((pixels.int() - to_bytes(clean).int()).abs().max())
-    if change > budget:
-        raise InputError(
-            f"{file} differs from its original by {change}/255, over the budget of {budget}/255: it has "
-            "another `model.eps`, was saved as JPEG, or was framed in another way (`data.framing`)"
-        )
-    return pixels
+
+def _ends_like(file: str, name: str) -> bool:
+    return f"/{_without_suffix(file)}".endswith(f"/{name}")
 
 
 def _without_suffix(path: str) -> str:

@@ -53,8 +53,8 @@ class Scorer:
         self.names: list[str] = []
         if self.data.selection is not None and (readers or saved):
             self.names = file_names(self.data.selection.keys)
-        for reader, name in product(readers, self.names):
-            reader.find(name)  # so that a missing file costs no scoring time
+        for reader in readers:
+            reader.require_all(self.names)  # so that a missing file costs no scoring time
 
     def score(self, batch: Batch, folder: Path) -> None:
         if self.data.selection is None:  # a user's loader has no files that say this

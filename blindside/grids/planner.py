@@ -132,7 +132,14 @@ class Plan:
             own["model.defenses"] = defenses
         label = own["model.method"] + (f", target {targets[0]}" if len(targets) == 1 else "")
         config = locate("attacks", attack.config or "attacks/generator")
-        return self._job("test", config, point.dataset, point.seed, own, label)
+        job = self._job("test", config, point.dataset, point.seed, own, label)
+        if grid.steps:
+            steps = job.effective.get("model.attack.steps")
+            if isinstance(steps, int) and steps < max(own["model.score_at"]):
+                raise InputError(
+                    f"{point.attack} ends before step {max(grid.steps)}: raise its model.attack.steps"
+                )
+        return job
 
     def _steps(self, name: str, attack: AttackDefinition) -> list[int]:
         """The grid's steps as the attack numbers them. Its authors may count some before its first."""

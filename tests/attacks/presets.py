@@ -37,7 +37,7 @@ def preset(name, **settings):
 
 
 def quick(name, **settings):
-    """The preset, but OPS takes 10 copies a step and not 901, and a given `step_size` holds for every step."""
+    """The preset, but OPS takes 10 copies a step and not 901, and a given `step_size` does not shorten."""
     if name == "blindside" and "step_size" in settings:
         settings["last_step_size"] = None
     attack = preset(name, **settings)

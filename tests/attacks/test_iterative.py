@@ -130,6 +130,7 @@ def test_the_presets_have_the_published_schedules():
         "s4st": (900, 2),
         "dem": (10, 16),
         "mef": (20, 1.6),
+        "blindside": (40, 8),
     }
     for name in NAMES:
         assert (preset(name).steps, 16 * preset(name).step_size) == pytest.approx(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.fft import dctn
+from torchvision.transforms.v2 import functional as vision
 
 from blindside.attacks import transforms as T
 from blindside.attacks.l2t import published_operations
@@ -159,3 +160,17 @@ def test_spectrum_scales_each_dct_coefficient_within_its_spread():
     before, after = (dctn(one.numpy(), axes=(2, 3)) for one in (images, T.Spectrum(0.3, 0)(images, 0)))
     factors = (after / before)[np.abs(before) > 1]
     assert (factors.min(), factors.max()) == pytest.approx((0.7, 1.3), abs=0.01)
+
+
+def test_s4st_draws_each_change_of_colour_over_its_published_range(monkeypatch):
+    factors = {"contrast": [], "brightness": [], "saturation": [], "hue": []}
+    for name, drawn in factors.items():
+        monkeypatch.setattr(
+            vision, f"adjust_{name}", lambda images, factor, drawn=drawn: drawn.append(factor)
+        )
+    torch.manual_seed(0)
+    for _ in range(1000):
+        T.FlipOrJitter()(WHITE, 0)
+    for name, drawn in factors.items():
+        assert len(drawn) == pytest.approx(200, abs=45)
+        assert (min(drawn), max(drawn)) == pytest.approx((-0.5, 0.5) if name == "hue" else (0, 2), abs=0.06)

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from lightning import Trainer
 from PIL import Image
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -11,8 +12,10 @@ import blindside
 from blindside.cli import main
 from blindside.datamodules import NIPS2017DataModule
 from blindside.datamodules.stage_data import describe_loader
-from blindside.evaluation.image_files import file_names
+from blindside.errors import InputError
+from blindside.evaluation.image_files import ImageFiles, file_names
 from blindside.evaluation.own_targets import own_targets
+from blindside.lightning_modules import Evaluation
 from tests import toys
 from tests.commands.test_resuming import STOPPABLE, stopped
 from tests.toys import read_csv, score
@@ -187,3 +190,63 @@ def test_a_users_loader_gets_targets_steps_and_files_too(tmp_path):
 def test_file_names_stay_distinct_and_inside_their_folder():
     keys = ["a/x.jpg", "a/x.png", "b/x.JPG", "../up.png", "/abs/v1.2"]
     assert file_names(keys) == ["a/x.jpg", "a/x.png", "b/x", "up", "abs/v1.2"]
+
+
+def test_a_namesake_in_another_class_does_not_stand_in_for_a_missing_file(images, tmp_path):
+    (tmp_path / "green").mkdir()
+    shutil.copy(images / "test/green/0.png", tmp_path / "green")
+    for names in (["blue/0", "green/0"], ["green/0", "blue/0"]):
+        with pytest.raises(InputError, match="no adversarial image for blue/0"):
+            ImageFiles(str(tmp_path)).require_all(names)
+
+
+def test_a_runs_folder_is_scored_at_the_size_of_most_of_its_images(saved, images, victim, tmp_path):
+    options = {"model.attack.folder": saved, "model.eps": "6/255", "data.image_size": None}
+    assert score("files", images, tmp_path, [victim], options)[0]["linf"] == "6"
+
+
+def test_truncated_files_are_named_as_such_and_can_be_brought_within_the_budget(images, tmp_path, refused):
+    folder = shutil.copytree(images / "test", tmp_path / "theirs")
+    pixels = np.asarray(Image.open(folder / "red/3.png")).astype(int)
+    Image.fromarray((pixels - 7).clip(0).astype(np.uint8)).save(folder / "red/3.png")
+    options = {"model.attack.folder": folder, "model.eps": "6/255"}
+    with refused("red/3.png has pixels one level below"):
+        score("files", images, tmp_path / "refused", [TINT], options)
+    options["model.attack.truncated"] = True
+    assert score("files", images, tmp_path / "run", [TINT], options)[0]["linf"] == "6"
+    with refused("over the budget"):
+        score("files", images, tmp_path / "far", [TINT], options | {"model.eps": "5/255"})
+
+
+def test_a_run_whose_listed_targets_changed_is_not_taken_for_finished(images, tmp_path, refused):
+    (tmp_path / "nips/images").mkdir(parents=True)
+    shutil.copy(images / "test/red/3.png", tmp_path / "nips/images/a.png")
+
+    def run(target):
+        (tmp_path / "nips/images.csv").write_text(f"ImageId,TrueLabel,TargetClass\na,1,{target}\n")
+        options = {"data.dataset": "nips2017", "model.targets": "per-image", "model.min_clean_accuracy": 0}
+        return score("noise", tmp_path / "nips", tmp_path / "run", ["timm:test_resnet"], options)
+
+    assert run(5) == run(5)
+    with refused("has changed"):
+        run(6)
+
+
+def test_one_class_leaves_nothing_to_aim_at(images, tmp_path, refused):
+    shutil.copytree(images / "test/red", tmp_path / "data/test/red")
+    with refused("has one class"):
+        victim = {"spec": TINT, "classes": list(toys.CLASSES)}
+        score("noise", tmp_path / "data", tmp_path / "run", [victim], {"model.targets": "per-image"})
+
+
+def test_a_stock_trainer_does_not_overwrite_the_images_of_an_earlier_test(tmp_path):
+    images = toys.random_images(4)
+    data = DataLoader(TensorDataset(images, toys.Tint()(images).argmax(1)), 2)
+
+    def test():
+        module = Evaluation(attacks=["mim"], surrogate=toys.Tint(), victims=[toys.Tint()], save_images="all")
+        Trainer(default_root_dir=tmp_path, logger=False, accelerator="cpu").test(module, data, verbose=False)
+
+    test()
+    with pytest.raises(InputError, match="earlier test"):
+        test()

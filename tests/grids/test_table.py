@@ -115,6 +115,7 @@ def test_each_step_is_a_cell_of_one_run(plan, tmp_path):
     [
         ({"steps": [3, 6], "rows": "attacks"}, "would average over steps"),
         ({"steps": 3, "attacks": "gap"}, "gap is a generator"),
+        ({"steps": [5, 11]}, "mim ends before step 11"),
         ({"steps": 0}, "steps: should be greater than 0"),
         ({"test": {"model.score_at": [3]}}, "use steps"),
         ({"steps": 1, "define": {"attacks": {"mim": {"config": "mim", "setup_steps": 1}}}}, "no step 1"),

@@ -12,6 +12,7 @@ variants:
   True gradient: {test: {model.attack.objective.objective.objective.softness: 0}}
   No rivals: {test: {model.attack.objective.objective.objective.objective.rivals: 0}}
   No smoothing: {test: {model.attack.smoothing: null}}
+  No grey: {test: {model.attack.smoothing.grey: 0}}
   No overshoot: {test: {model.attack.overshoot: null}}
   The usual steps: {test: {model.attack.step_size: 0.125, model.attack.last_step_size: null, model.attack.update.decay: 1}}
 define:
@@ -22,4 +23,7 @@ define:
     ConvNeXt-T: {spec: "timm:convnext_tiny.fb_in1k", size: 160}
   attacks:
     Blindside: {config: blindside, surrogate: ResNet-50}
-notes: These victims are kept for choosing settings. The images are small, which is quicker and keeps the rates off 100%.
+notes:
+  - These victims, and the dataset's first 100 images, are kept for choosing settings. Give it only those images.
+  - The images are small, which is quicker and keeps the rates off 100%.
+  - The usual steps are those of Logit and CFM, of 2/255 each with full momentum.
