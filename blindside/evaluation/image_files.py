@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
+from statistics import mode
 
 import torch
 from torch import Tensor
@@ -65,8 +66,9 @@ class ImageFiles(Attack):
 
     @property
     def size(self) -> tuple[int, int]:
-        """The width and the height of the first file."""
-        return read_image(self.folder / self.files[0]).size
+        """The width and the height of the files, by a vote of a few, so that a stray one decides nothing."""
+        voters = self.files[:: len(self.files) // 9 + 1]
+        return mode(read_image(self.folder / file).size for file in voters)
 
     @property
     def digest(self) -> str:

@@ -30,7 +30,7 @@ def own_targets(data: StageData, batch: Batch, classes: int) -> Tensor:
 
 
 def with_listed_targets(settings: str, data: StageData) -> str:
-    """An attack's settings and a hash of any targets that the dataset lists: other targets, another result."""
+    """An attack's settings, with a hash of any targets that the dataset lists, since those can change."""
     files = data.selection
     listed = [] if files is None else [files.listed_target(position) for position in range(len(files))]
     if all(target is None for target in listed):

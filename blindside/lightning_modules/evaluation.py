@@ -156,6 +156,10 @@ class Evaluation(LightningModule):
     def setup(self, stage: str) -> None:
         if stage != "test":
             raise InputError(f"an Evaluation is run by trainer.test, and cannot {stage}")
+        run = RunDir(self.trainer.default_root_dir)
+        # A run's own folder holds the images of its earlier launches, which a relaunch may write again.
+        if self.save_images and not run.config.exists() and any(run.images.glob("*/eps-*")):
+            raise InputError(f"{run.images} holds the images of an earlier test: run in another folder")
         self.seed = self.trainer.strategy.broadcast(self.seed)
         self.get_ready(stage_data(self.trainer, stage))
 
