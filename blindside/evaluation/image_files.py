@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from statistics import mode
 
@@ -77,12 +78,11 @@ class ImageFiles(Attack):
         return hashlib.sha256(repr(self.files).encode() + contents["digest"].tobytes()).hexdigest()[:16]
 
     def find(self, name: str) -> Path:
-        """The file for one of `file_names`: the one whose path ends like it, or else its only namesake."""
+        """The file for one of `file_names`: of its namesakes, the one whose path ends most like it."""
         namesakes = self._by_last_name.get(PurePosixPath(name).name, [])
-        found = [file for file in namesakes if _ends_like(file, name)]
-        if not found and len(namesakes) == 1:
-            found = namesakes
-        if not found:
+        most = max((_shared_ending(file, name) for file in namesakes), default=0)
+        found = [file for file in namesakes if _shared_ending(file, name) == most]
+        if not found or (len(found) > 1 and most < len(name.split("/"))):
             raise InputError(f"{self.folder} has no adversarial image for {name}")
         if len(found) > 1:
             raise InputError(
@@ -96,7 +96,7 @@ class ImageFiles(Attack):
         for name in names:
             file = self.find(name)
             if (owner := owners.setdefault(file, name)) != name:
-                missing = owner if _ends_like(file.as_posix(), name) else name
+                missing = min(name, owner, key=lambda one: _shared_ending(file.as_posix(), one))
                 raise InputError(f"{self.folder} has no adversarial image for {missing}")
 
     def perturb(self, images: Tensor, task: Task) -> Tensor:
@@ -130,8 +130,10 @@ class ImageFiles(Attack):
         return pixels
 
 
-def _ends_like(file: str, name: str) -> bool:
-    return f"/{_without_suffix(file)}".endswith(f"/{name}")
+def _shared_ending(file: str, name: str) -> int:
+    """How many of their last path parts agree."""
+    parts = zip(reversed(_without_suffix(file).split("/")), reversed(name.split("/")), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
 
 
 def _without_suffix(path: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.fft import dctn
-from torchvision.transforms.v2 import functional as vision
+from torchvision.transforms import functional as vision
 
 from blindside.attacks import transforms as T
 from blindside.attacks.l2t import published_operations

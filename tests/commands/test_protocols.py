@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from lightning import Trainer
 from PIL import Image
+from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import blindside
@@ -218,6 +220,12 @@ def test_truncated_files_are_named_as_such_and_can_be_brought_within_the_budget(
         score("files", images, tmp_path / "far", [TINT], options | {"model.eps": "5/255"})
 
 
+class Thousand(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, 1000, bias=False))
+        self[2].weight.data = torch.linspace(-1, 1, 3000).view(1000, 3)
+
+
 def test_a_run_whose_listed_targets_changed_is_not_taken_for_finished(images, tmp_path, refused):
     (tmp_path / "nips/images").mkdir(parents=True)
     shutil.copy(images / "test/red/3.png", tmp_path / "nips/images/a.png")
@@ -225,7 +233,7 @@ def test_a_run_whose_listed_targets_changed_is_not_taken_for_finished(images, tm
     def run(target):
         (tmp_path / "nips/images.csv").write_text(f"ImageId,TrueLabel,TargetClass\na,1,{target}\n")
         options = {"data.dataset": "nips2017", "model.targets": "per-image", "model.min_clean_accuracy": 0}
-        return score("noise", tmp_path / "nips", tmp_path / "run", ["timm:test_resnet"], options)
+        return score("noise", tmp_path / "nips", tmp_path / "run", [f"{__name__}.Thousand"], options)
 
     assert run(5) == run(5)
     with refused("has changed"):
