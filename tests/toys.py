@@ -31,13 +31,13 @@ TINY_UNET = {"model.network.width": 4, "model.network.depth": 1}
 TINY_CGNC = {"model.network.width": 4, "model.network.depth": 2, "model.network.embedding_dim": 16}
 
 
-def write_images(folder, per_class, seed=0, classes=CLASSES):
+def write_images(folder, per_class, seed=0, classes=CLASSES, grain=40):
     """Grey noise with a tint of 12 levels: the classes are easy to learn, and 16 levels can flip them."""
     random = np.random.default_rng(seed)
     for label, name in enumerate(classes):
         (folder / name).mkdir(parents=True)
         for number in range(per_class):
-            pixels = random.integers(100, 140, (SIZE, SIZE, 3))
+            pixels = random.integers(100, 100 + grain, (SIZE, SIZE, 3))
             pixels[..., 2 - label] += 12
             Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{number}.png")
     return folder

@@ -1,4 +1,4 @@
-"""Auditing a user's own classifier: every stage of an attacker's work, within a time budget."""
+"""Auditing a user's own classifiers: a fixed set of transfer attacks, and a verdict."""
 
 from blindside.audit.findings import Findings
 from blindside.audit.procedure import audit

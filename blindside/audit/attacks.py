@@ -1,51 +1,81 @@
-"""The attacks of an audit. All but the white-box control are made with no sight of the victim."""
+"""The attacks of an audit. All but the white-box control are made with no sight of the victims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from blindside.attacks import Attack, Iterative, Noise
-from blindside.attacks.labels import Labels
-from blindside.attacks.transforms import ResizePad
-from blindside.audit.journal import AuditPlan
-from blindside.audit.white_box import WhiteBox
-from blindside.core.classes import imagenet_classes, name_key
-from blindside.core.spec import ModelSpec
+from torch import Tensor
+
+from blindside.attacks import Iterative, Noise, Task
+from blindside.attacks.presets import resolve_attack
+from blindside.attacks.updates import Momentum
+from blindside.audit.plan import Plan
+from blindside.core.precision import float32
+from blindside.core.seeds import seed_for
+from blindside.core.settings import as_list
 from blindside.evaluation.setups import AttackSetup
-from blindside.models import load_classifier
-from blindside.objectives import Balanced, CrossEntropy, FeatureSimilarity, Logit, Objective, Softened
+from blindside.models import ModelSource
+from blindside.runs.results import NOISE
+
+# The steps of `attacks/blindside`, untargeted and for each target.
+PUBLIC_STEPS, SCRATCH_STEPS = (20, 40), (10, 20)
+WHITE_BOX_STEPS = 10
+PUBLIC_CHANGES: dict[str, float] = {}
+SCRATCH_CHANGES = {"smoothing.grey": 0.0}  # networks that were trained from scratch lean on colour
 
 
-def dim(objective: Objective, random_start: bool = False) -> Attack:
-    """DIM with a fresh transform at every step, and steps long enough to spend the whole budget."""
-    return Iterative("dim", ResizePad(1.25, 1.0), objective, step_size=0.5, random_start=random_start)
+class WhiteBox(Iterative):
+    """PGD, in the precision that the victim is scored in. It shows what access to the victim would add."""
 
-
-def audit_attacks(plan: AuditPlan, files: dict[str, str], classes: Sequence[str]) -> Iterator[AttackSetup]:
-    """`files` holds the weights of each stage that was trained."""
-    # With so few images, a surrogate is often wrong already, and has no true class to be pushed from.
-    labels: Labels = "predicted" if plan.zero_shot else "dataset"
-    yield AttackSetup(dim(CrossEntropy()), files["clip"], labels=labels, method="DIM on CLIP")
-    yield AttackSetup(dim(CrossEntropy()), files["scratch"], labels=labels, method="DIM on a scratch network")
-
-    size = max(plan.surrogate_size, min(plan.image_size, 224))
-    imagenet = load_classifier(ModelSpec(plan.surrogates.imagenet, size=size), fold=True)
-    for depth, features in {"early": FeatureSimilarity(stage=2), "late": FeatureSimilarity(stage=3)}.items():
-        yield AttackSetup(
-            dim(features, random_start=True), imagenet, method=f"DIM on {depth} ImageNet features"
+    def __init__(self) -> None:
+        super().__init__(
+            "pgd",
+            update=Momentum(0),
+            steps=WHITE_BOX_STEPS,
+            step_size=0.25,
+            random_start=True,
+            white_box=True,
         )
-    knows_classes = set(map(name_key, classes)) <= set(map(name_key, imagenet.classes))
-    if imagenet.classes == imagenet_classes() and knows_classes:
-        yield AttackSetup(dim(CrossEntropy()), imagenet, method="DIM on ImageNet classes")
-    if "untargeted" in files:
-        yield AttackSetup(files["untargeted"], method="Untargeted generator")
 
-    yield AttackSetup(
-        dim(Softened(Balanced(Logit(), [1, 0.5]))),
-        surrogate=[files[plan.guide], files["scratch"]],
-        targets=[f"index:{target}" for target in plan.targets],
-        method="DIM on both",
-    )
-    if "targeted" in files:
-        yield AttackSetup(files["targeted"], method="Targeted generator")
-    yield AttackSetup(Noise())
-    if plan.white_box:
-        yield AttackSetup(WhiteBox(), method="PGD")
+    def perturb(self, images: Tensor, task: Task) -> Tensor:
+        with float32(images.device.type):
+            return super().perturb(images, task)
+
+
+class MoreNoise(Noise):
+    """Another draw of the control."""
+
+    name = NOISE
+
+    def __init__(self, draw: int) -> None:
+        self.draw = draw
+
+    def perturb(self, images: Tensor, task: Task) -> Tensor:
+        return super().perturb(images, replace(task, seeds=[seed_for(one, self.draw) for one in task.seeds]))
+
+
+def audit_attacks(plan: Plan, public: Sequence[str], scratch: Sequence[str]) -> list[AttackSetup]:
+    """The attacks on the fitted surrogates' weight files, then the controls. Further noise comes last."""
+    targets = plan.settings["targets"]
+    setups = []
+    for name, files, steps, changes in (
+        ("Public networks", public, PUBLIC_STEPS, PUBLIC_CHANGES),
+        ("Own network", scratch, SCRATCH_STEPS, SCRATCH_CHANGES),
+    ):
+        if files:
+            setups.append(_transfer(f"{name}, untargeted", files, steps[0], changes))
+            setups.append(replace(_transfer(f"{name}, targeted", files, steps[1], changes), targets=targets))
+    if plan.unfitted:
+        setup = _transfer("ImageNet networks, without labels", plan.unfitted, PUBLIC_STEPS[0], PUBLIC_CHANGES)
+        setups.append(replace(setup, labels="predicted"))
+    tries = sum(len(as_list(setup.targets)) for setup in setups)
+    if plan.white_boxes:
+        setups.append(AttackSetup(WhiteBox(), method="White-box attack", victims=plan.white_boxes))
+    draws = [AttackSetup(MoreNoise(draw), method=f"noise {draw}") for draw in range(2, tries + 2)]
+    return [*setups, AttackSetup(Noise()), *draws]
+
+
+def _transfer(
+    method: str, surrogates: Sequence[ModelSource], steps: int, changes: dict[str, float]
+) -> AttackSetup:
+    attack = resolve_attack("blindside", changes=changes | {"steps": steps})
+    return AttackSetup(attack, list(surrogates), method=method)

@@ -10,9 +10,10 @@ from blindside.datamodules import ImageDataModule, Selection, splitting
 from blindside.datamodules.catalog import UNLABELLED, Samples
 from blindside.errors import InputError
 from blindside.models import Classifier
+from blindside.models.image_size import USUAL_SIZE
 
 FEWEST = 4  # two to fit and two to score
-USUAL_SIZE = 224
+MOST_FITTED, FITTED_A_CLASS = 2000, 5  # the attacker gets the more of these, at most
 
 
 def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Samples, list[str]]:
@@ -38,11 +39,11 @@ def labelled_images(data: ImageDataModule, listed: Sequence[str]) -> tuple[Sampl
     return samples, []
 
 
-def unseen_once(pool: Selection, victim: Classifier) -> tuple[Samples, list[str]]:
-    """One copy of each file, so that none is both fitted and scored; and none that the victim learnt from."""
+def unseen_once(pool: Selection, victims: Sequence[Classifier]) -> tuple[Samples, list[str]]:
+    """One copy of each file, so that none is both fitted and scored; and none that a victim learnt from."""
     first = np.zeros(len(pool), dtype=bool)
     first[np.unique(pool.image_ids, return_index=True)[1]] = True
-    seen = np.isin(pool.image_ids, victim.provenance.images)
+    seen = np.isin(pool.image_ids, np.concatenate([victim.provenance.images for victim in victims]))
     left_out = {}
     if conflicts := pool.conflicts():  # nothing tells which of their labels is right
         doubtful = np.concatenate(conflicts)
@@ -66,28 +67,15 @@ def natural_size(pool: Selection) -> int:
     return min(USUAL_SIZE, int(np.median([min(pool.picture(index).size) for index in sample])))
 
 
-def relabelled(samples: Samples, labels: Sequence[int], new: Sequence[int]) -> Samples:
-    """`labels` is sorted, and `new` has a replacement for each."""
-    return replace(samples, labels=np.array(new)[np.searchsorted(labels, samples.labels)])
-
-
-def attacked_classes(samples: Samples, victim: Classifier) -> list[int]:
-    """The victim's outputs that have images. A lone one is joined by others, to be mistaken for."""
-    present = np.unique(samples.labels).tolist()
-    return present if len(present) > 1 else sorted({*present, *range(min(10, len(victim.classes)))})
-
-
-def divide(
-    data: ImageDataModule, samples: Samples, fitted: int, scored: int, seed: int
-) -> dict[str, Samples]:
-    """Half to fit and the rest to score, each up to its limit."""
-    train = splitting.balanced_subset(splitting.halves(data.catalog, samples, seed)[0], fitted, seed)
+def divide(data: ImageDataModule, samples: Samples, classes: int, seed: int) -> dict[str, Samples]:
+    """Up to half for the attacker to fit, and the rest to be attacked. Every file is checked."""
+    if faults := data.selection("all", samples).faults():
+        more = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
+        raise InputError(faults[0] + more)
+    half, _ = splitting.halves(data.catalog, samples, seed)
+    train = splitting.balanced_subset(half, max(MOST_FITTED, FITTED_A_CLASS * classes), seed)
     if len(train) < 2:
         raise InputError("the images come from too few sources, such as videos, to be split in two")
     taken = set(map(data.catalog.group, train.identities))
     rest = samples[np.array([data.catalog.group(name) not in taken for name in samples.identities])]
-    splits = {"train": train, "test": splitting.subset(rest, scored, seed)}
-    if faults := [fault for name, part in splits.items() for fault in data.selection(name, part).faults()]:
-        more = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
-        raise InputError(faults[0] + more)
-    return splits
+    return {"train": train, "test": rest}

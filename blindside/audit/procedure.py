@@ -3,47 +3,55 @@
 import math
 import os
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, overload
 
-import numpy as np
 import torch
-from torch import nn
 
-from blindside.audit import images, stages
-from blindside.audit.budget import Clock
-from blindside.audit.findings import Findings
-from blindside.audit.journal import Journal
-from blindside.audit.planning import AuditRequest, began_with_classes, open_audit
-from blindside.audit.scoring import score
-from blindside.audit.surrogates import Surrogates
-from blindside.audit.victim import VictimSource, frozen_victim, name_outputs, signature
-from blindside.core.budget import DEFAULT_EPS, parse_eps
+from blindside.audit.attacks import audit_attacks
+from blindside.audit.findings import Findings, write_verdict
+from blindside.audit.images import labelled_images, natural_size, unseen_once
+from blindside.audit.opening import Request, open_audit
+from blindside.audit.plan import Plan
+from blindside.audit.scoring import FirstImages, count_clean, score
+from blindside.audit.surrogates import Surrogates, fit_surrogates
+from blindside.audit.victims import VictimSource, load_victim, match_classes
+from blindside.core.budget import levels, parse_eps
+from blindside.core.classes import numbered_apart
 from blindside.core.precision import device_type
+from blindside.core.settings import as_list
 from blindside.core.spec import Channels, Dtype, Layout, Scores
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
-from blindside.models import Classifier
+from blindside.evaluation.checks import require_proportions
 from blindside.models.generators.targets import TargetChoice
 from blindside.models.image_size import natural_aspect
 from blindside.models.names import ClassList, read_classes
 from blindside.models.probe import probe
 from blindside.reporting.report import write_report
+from blindside.reporting.sections.cost import duration
 from blindside.runner.imports import import_modules
 from blindside.runs.folder import RunDir
-from blindside.runs.reader import has_whole_results
+from blindside.runs.reader import has_whole_results, read_results
 
-MINUTES = 20.0
-IMAGES_A_MINUTE = 2000  # more are not even opened
+IMAGES, FEWEST_IMAGES = 100, 8  # attacked by default, and however few the minutes
+MOST_OPENED = 50_000
+BUDGETS = ("4/255", "8/255", "16/255")
+Folder = str | os.PathLike[str]
 
 
-@torch.inference_mode(False)  # the attacker trains and differentiates, whatever the caller does
+@overload
+def audit(victim: VictimSource, data: Folder, out: Folder, **options: Any) -> Findings: ...
+@overload
+def audit(victim: list[VictimSource], data: Folder, out: Folder, **options: Any) -> list[Findings]: ...
+@torch.inference_mode(False)  # type: ignore[misc]  # the attacker differentiates, whatever the caller does
 def audit(
-    victim: VictimSource,
-    data: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    victim: VictimSource | list[VictimSource],
+    data: Folder,
+    out: Folder,
     *,
+    name: str | Sequence[str] | None = None,
     classes: ClassList = None,
     size: int | tuple[int, int] | None = None,
     mean: float | Sequence[float] | None = None,
@@ -56,25 +64,26 @@ def audit(
     randomized: bool = False,
     prefix: str | None = None,
     min_clean_accuracy: float | None = None,
-    minutes: float = MINUTES,
+    images: int | None = None,
+    minutes: float | None = None,
     min_accuracy: float | None = None,
-    eps: str | float = DEFAULT_EPS,
+    eps: str | float | Sequence[str | float] = BUDGETS,
     targets: TargetChoice | None = None,
     dataset: str = "folder",
     seed: int = 0,
     surrogates: Surrogates | None = None,
     wandb: Literal["offline", "online"] | None = None,
-    spent: float = 0,
     table: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
-) -> Findings:
-    """Measure how a classifier stands up to an attacker who never sees it. The same call continues.
+) -> Findings | list[Findings]:
+    """Measure how classifiers stand up to an attacker who never sees them. The same call continues.
 
     Args:
-        victim: A model SPEC, a `ModelSpec` or a module.
-        data: A folder of labelled images that the victim did not learn from.
+        victim: A model SPEC, a `ModelSpec` or a module; or a list of those, to compare on the same images.
+        data: A folder of labelled images that no victim learnt from.
         out: The folder for the report and all the work behind it.
+        name: What the report calls the victim, or one name for each.
         classes: The victim's class names in output order, a file of them, or `imagenet`.
         size: The side of the victim's input, or its height and width, where its file does not say.
         mean: What to subtract from [0, 1] RGB before the victim sees it.
@@ -88,94 +97,146 @@ def audit(
         prefix: What its weights are called in a checkpoint that holds several networks.
         min_clean_accuracy: Stop if its accuracy is below this percentage; by default, if near chance. With 0,
             a victim that looks wrongly fed is audited too.
-        minutes: The time budget.
-        min_accuracy: The percentage that the worst-case accuracy must reach for the audit to have `passed`.
-        eps: The most that a pixel may change.
-        targets: The classes that targeted attacks aim at; by default up to three, evenly spaced.
+        images: How many to attack; 100 by default. A larger number continues the same folder.
+        minutes: Without `images`, attack as many as should fit in this time.
+        min_accuracy: The percentage that the worst-case accuracy must reach for a victim to have `passed`.
+        eps: The most that a pixel may change, or several such budgets. The largest leads the verdict.
+        targets: The classes that targeted attacks aim at. By default each image has a wrong class of its own.
         dataset: A packaged dataset's name, to read `data` in that layout.
         seed: Decides the split and the attacks' random draws.
         surrogates: Other models for the attacker to start from.
         wandb: Log every stage to Weights & Biases.
-        spent: Seconds of the budget that the caller has used already.
         table: The table of labels, where `data` leaves a doubt; or `none` to ignore all tables.
         image_column: The heading of its column of images.
         label_column: The heading of its column of classes.
 
+    Returns:
+        The victim's findings, or a list for a list of victims.
+
     Raises:
         InputError: For bad input, and for a victim that fails the check on clean images.
     """
-    if not 0 < minutes < math.inf:
-        raise InputError(f"minutes must be a positive number, not {minutes}")
-    if min_accuracy is not None and not (min_accuracy == 0 or 1 <= min_accuracy <= 100):
-        raise InputError(f"min_accuracy is a percentage from 1 to 100, such as 50; not {min_accuracy}")
-    if not (budget := parse_eps(eps)) or not 0 <= seed < 2**32:
-        raise InputError(f"eps must be above 0, and the seed from 0 to 2^32 - 1; got {eps} and {seed}")
-    if wandb not in (None, "offline", "online"):
-        raise InputError(f"wandb is offline or online, not {wandb}")
-    clock, folder, root = Clock(minutes, spent), _absolute(out), _absolute(data)
-    RunDir(folder).require_writable()
-    if folder.is_relative_to(root):
+    sources, names = as_list(victim), as_list([] if name is None else name)
+    budgets = sorted({levels(parse_eps(one)) for one in as_list(eps)}, reverse=True)
+    _require_sensible(sources, names, images, minutes, min_accuracy, budgets, seed, wandb)
+    run, root = RunDir(Path(out).expanduser().resolve()), Path(data).expanduser().resolve()
+    run.require_writable()
+    if run.path.is_relative_to(root):
         raise InputError(f"--out {out} is inside --data {data}, and would be read as a class: move it out")
     import_modules([])
     source = ImageDataModule(dataset, root, table=table, image_column=image_column, label_column=label_column)
     listed = read_classes(classes, source.classes)
-    samples, notes = images.labelled_images(source, listed)
-    present = np.unique(samples.labels).tolist()
-    pool = source.selection("all", splitting.subset(samples, math.ceil(IMAGES_A_MINUTE * minutes), seed))
+    samples, notes = labelled_images(source, listed)
+    if len(samples) > MOST_OPENED:
+        notes.append(f"The audit uses a random {MOST_OPENED:,} of the {len(samples):,} images.")
+    pool = source.selection("all", splitting.subset(samples, MOST_OPENED, seed))
 
     stated = {"classes": list(listed) or None, "size": size, "mean": mean, "std": std, "prefix": prefix}
     stated |= {"channels": channels, "layout": layout, "dtype": dtype}
     stated |= {"output": output, "scores": scores, "randomized": randomized}
-    model = frozen_victim(victim, stated, source.classes)
-    side = min(model.preprocessing.size or [images.natural_size(pool)])
-    probe(model.to(device_type()), side)
-    if (
-        not listed
-        and len(model.classes) == len(source.classes)
-        and began_with_classes(folder, source.classes)
-    ):
-        model.classes = source.classes  # it may have begun when the names in such a model were not read
-    outputs = name_outputs(model, source.catalog, present, side)
-    samples, left_out = images.unseen_once(pool, model)
-    request = AuditRequest(
-        model,
-        source.at_size(side, natural_aspect([model])),
-        images.relabelled(samples, present, outputs),
-        budget,
-        seed,
+    models = [load_victim(one, stated, source.classes) for one in sources]
+    side = min(min(model.preprocessing.size or [natural_size(pool)]) for model in models)
+    source = source.at_size(side, natural_aspect(models))
+    shape = source.selection("all", samples).frame.shape
+    for model, spec in zip(models, numbered_apart([model.spec for model in models]), strict=True):
+        model.spec = spec
+        probe(model.to(device_type()), shape)
+    require_proportions(models, shape)
+    samples, left_out = unseen_once(pool, models)
+    victims, attacked, samples = match_classes(models, source.catalog, samples, side)
+    request = Request(
+        victims,
+        source,
+        samples,
+        tuple(attacked),
+        budgets,
         targets,
+        seed,
         surrogates or Surrogates(),
         min_clean_accuracy,
-        notes=notes + left_out,
+        notes + left_out,
     )
-    settings = request.settings(pool, minutes)
-    with RunDir(folder).locked():
-        if journal := Journal.resume(
-            folder, settings, partial(signature, model), isinstance(victim, nn.Module)
-        ):
-            clock, model.spec = Clock(minutes, journal.spent), journal.plan.victim
-            model.code = journal.settings["victim_code"]  # as the scores so far have it
-        else:
-            journal = open_audit(request, settings, clock, folder)
-        journal.min_accuracy = min_accuracy
-        journal.save(folder)
-        _finish(model, journal, clock, folder, wandb)
-    return Findings.read(Path(out).expanduser(), min_accuracy)
+
+    settings, signatures = request.settings(), [one.signature(shape) for one in victims]
+    with run.locked():
+        plan = Plan.resume(run, settings, signatures) or open_audit(request, settings, signatures, run)
+        plan.min_accuracy = min_accuracy
+        plan.names = dict(zip(plan.victims, names, strict=True)) if names else plan.names
+        for model, spec in zip(models, plan.victims, strict=True):
+            model.spec = spec  # as the scores so far have it
+        _finish(request, plan, run, images, minutes, wandb)
+        findings = write_verdict(RunDir(out))
+    return findings if isinstance(victim, list | tuple) else findings[0]
 
 
-def _finish(victim: Classifier, journal: Journal, clock: Clock, out: Path, wandb: str | None) -> None:
-    if has_whole_results(RunDir(out)):
-        print(f"{out} is already finished" + (", so nothing more goes to W&B" if wandb else ""))
-        write_report([out], out)
+def _require_sensible(
+    victims: Sequence[VictimSource],
+    names: Sequence[str],
+    images: int | None,
+    minutes: float | None,
+    min_accuracy: float | None,
+    budgets: Sequence[int],
+    seed: int,
+    wandb: str | None,
+) -> None:
+    if not victims or any(victims.count(one) > 1 for one in victims):
+        raise InputError("give one or more victims, and each of them once")
+    if names and (len(set(names)) != len(names) or len(names) != len(victims) or not all(names)):
+        raise InputError(f"give each of the {len(victims)} victims a name of its own, or none; got {names}")
+    if images is not None and not (isinstance(images, int) and images >= 1):
+        raise InputError(f"images must be a whole number from 1 up, not {images}")
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"minutes must be a positive number, not {minutes}")
+    if min_accuracy is not None and not (min_accuracy == 0 or 1 <= min_accuracy <= 100):
+        raise InputError(f"min_accuracy is a percentage from 1 to 100, such as 50; not {min_accuracy}")
+    if not budgets or 0 in budgets:
+        raise InputError("give at least one eps, and each above 0")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to 2^32 - 1, not {seed}")
+    if wandb not in (None, "offline", "online"):
+        raise InputError(f"wandb is offline or online, not {wandb}")
+
+
+def _finish(
+    request: Request, plan: Plan, run: RunDir, images: int | None, minutes: float | None, wandb: str | None
+) -> None:
+    """Do whatever of the audit is left."""
+    source = request.data
+    data = FirstImages(
+        source.dataset,
+        source.root,
+        batch_size=plan.batch_size,
+        split_file=str(run.split),
+        **asdict(source.table_options),
+    ).at_size(source.image_size, source.aspect)
+    done = int(read_results(run.path)["images"].iloc[0]) if has_whole_results(run) else 0
+    _choose_count(plan, images, minutes, len(data.scored), done)
+    data.count = plan.images
+    plan.save(run)
+    if plan.images == done:
+        print(f"{run} is already finished" + (", so nothing more goes to W&B" if wandb else ""))
+        write_report([run.path], run.path)
         return
-    try:
-        files = stages.train(journal, clock, out, wandb)
-        score(victim, journal, files, clock, out, wandb)
-    finally:
-        journal.spent = clock.spent
-        journal.save(out)
+
+    once, each = plan.seconds
+    expected = duration((0 if done else once) + (plan.images - done) * each)
+    print(f"Attacking {plan.images:,} images at {', '.join(plan.settings['eps'][::-1])}.", end=" ")
+    print(f"That should take about {expected} on this machine.", flush=True)
+    if not plan.clean_correct:
+        held_out = source.selection("all", request.samples)
+        plan.clean_correct = count_clean(request.victims, held_out, plan.batch_size)
+        plan.save(run)
+    attacks = audit_attacks(plan, *fit_surrogates(plan, data, run, wandb))
+    score(request.victims, attacks, plan, data, run, wandb)
 
 
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    """So that the audit can be continued from any working folder."""
-    return Path(path).expanduser().resolve()
+def _choose_count(plan: Plan, images: int | None, minutes: float | None, available: int, done: int) -> None:
+    """A rerun keeps the folder's count unless it asks for another. Finished images are never dropped."""
+    if images is not None:
+        if min(images, available) < done:
+            raise InputError(f"this folder already holds {done:,} attacked images: ask for as many or more")
+        plan.images, plan.minutes = images, None
+    elif minutes is not None:
+        once, each = plan.seconds
+        plan.images, plan.minutes = max(FEWEST_IMAGES, done, int((60 * minutes - once) / each)), minutes
+    plan.images = min(plan.images or IMAGES, available)

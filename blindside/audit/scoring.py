@@ -1,124 +1,125 @@
-"""An audit's `test`: every attack on the same images, for as many images as there is time for."""
+"""An audit's `test`: every attack on the same images, as one ordinary `Evaluation`."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import math
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 import yaml
-from lightning import Callback, LightningModule, Trainer
+from lightning import LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from blindside import callbacks
-from blindside.audit.attacks import audit_attacks
-from blindside.audit.budget import Clock
-from blindside.audit.journal import Journal
-from blindside.audit.planning import SPLIT_FILE
-from blindside.audit.progress import Progress
+from blindside.audit.failures import keep_failures
+from blindside.audit.plan import Plan
+from blindside.audit.progress import Progress, progress_bar
+from blindside.audit.victims import Victim
 from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.core.precision import device_type, fastest_precision
-from blindside.datamodules import ImageDataModule, splitting
-from blindside.datamodules.loading import SHOWN_IMAGES, Batches, InOrder, Loader, Order
+from blindside.datamodules import ImageDataModule, Selection, splitting
+from blindside.datamodules.loading import Batches, InOrder, Loader
+from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules import Evaluation
-from blindside.models import Classifier
 from blindside.reporting.report import write_report
 from blindside.runner.lightning_cli import TRAINER_DEFAULTS, running
 from blindside.runs.folder import RunDir
-from blindside.runs.results import WORST_CASE, as_rows, make_table
-
-MASKED = "PGD does less harm than transfer. The victim may hide its gradients, which is no defence."
+from blindside.runs.results import NOISE, as_rows, make_table
 
 
-class UntilDeadline(InOrder):
-    """Ends early once there is no time for another batch. A launch's first batch is always given."""
+class FirstImages(ImageDataModule):
+    """The first images of a random order, in whole batches, so that no image's attack depends on their count.
 
-    def __init__(self, order: list[int], done: int, batch_size: int, clock: Clock) -> None:
-        super().__init__(order, batch_size, rank=0, world=1, done=done)
-        self.order, self.clock = order, clock
+    Attributes:
+        count: How many are reported. They are those of that `test_limit`.
+    """
 
-    def __iter__(self) -> Iterator[Order]:
-        batch_seconds = 0.0
-        for number, batch in enumerate(super().__iter__()):
-            if number and self.clock.left < batch_seconds / 2:
-                return
-            start = self.clock.spent
-            yield batch
-            batch_seconds = self.clock.spent - start
+    count: int
 
-    def shown(self) -> list[int]:
-        return sorted(self.order[:SHOWN_IMAGES])
+    @property
+    def order(self) -> list[int]:
+        whole = math.ceil(self.count / self.batch_size) * self.batch_size
+        return splitting.shuffled(self.scored.samples, self.split_seed)[:whole].tolist()
 
+    def setup(self, stage: str) -> None:
+        """The audit has already checked the files and chosen their shape."""
 
-class RandomOrder(ImageDataModule):
-    """Wherever the scoring stops, the images so far are a fair sample: those of that `test_limit`."""
-
-    def __init__(self, clock: Clock, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.clock = clock
-        self.workers = 0  # a worker would ask for batches ahead of time
+    def resume_test(self, scored: int) -> None:
+        super().resume_test(min(scored, self.count - 1) // self.batch_size * self.batch_size)
 
     def test_dataloader(self) -> Loader:
-        order = splitting.shuffled(self.scored.samples, self.split_seed).tolist()
-        orders = UntilDeadline(order, self._scored_before, self.batch_size, self.clock)
-        return self._loader(Batches(self.scored), orders)
+        return self._loader(
+            Batches(self.scored), InOrder(self.order, self.batch_size, 0, 1, self._scored_before)
+        )
 
 
-class AuditBookkeeping(Callback):
-    """Keeps the journal current, and adds the worst cases before the results are written."""
+class AuditScores(callbacks.ScoreCheckpoint):
+    """Keeps the scores for good, so that more images can join them, and adds the worst cases to the table."""
 
-    def __init__(self, journal: Journal, clock: Clock, out: Path) -> None:
-        self.journal, self.clock, self.out = journal, clock, out
+    def __init__(self, run: RunDir, data: FirstImages) -> None:
+        super().__init__(run, minutes=0.5)
+        self.path, self.run, self.data = run.scores, run, data
 
-    def on_test_batch_end(self, *_: Any) -> None:
-        self.journal.spent = self.clock.spent  # so that `kill -9` does not give the minutes back
-        self.journal.save(self.out)
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.evaluation.scorer.ledger.keep(self.data.order[: self.data.count])
+        self.save(trainer)
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, Evaluation)
-        rows = as_rows(pl_module.table)
-        table = pl_module.table = make_table([*rows, *worst_cases(rows)])
-        left = table[table["target"].isna()].groupby("attack")["adversarial_correct"].min()
-        if left.get("pgd", 0) > left[WORST_CASE] and MASKED not in self.journal.notes:
-            self.journal.notes.append(MASKED)
-            self.journal.save(self.out)
+        evaluation = self.evaluation
+        rows = as_rows(evaluation.table)
+        keep_failures(evaluation, rows, self.data.order, self.data.count, self.run)
+        draws = [row for row in rows if row["attack"] == NOISE and row["method"]]
+        rows = rows[: -len(draws)]
+        evaluation.table = make_table([*rows, *worst_cases(rows, draws)])
+        evaluation.gallery = {row: shown for row, shown in evaluation.gallery.items() if row < len(rows)}
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Unlike a test's checkpoint, the file stays."""
+
+
+def count_clean(victims: Sequence[Victim], images: Selection, batch_size: int) -> dict[str, int]:
+    """How many of the images each victim gets right."""
+    correct = {victim.model.spec: 0 for victim in victims}
+    batches = torch.utils.data.DataLoader(images, batch_size)
+    for pixels, labels, _ in progress_bar("Measuring clean accuracy", batches):
+        for victim in victims:
+            right = victim.scores(pixels).argmax(1) == torch.tensor(victim.outputs)[labels]
+            correct[victim.model.spec] += int(right.sum())
+    return correct
 
 
 def score(
-    victim: Classifier, journal: Journal, files: dict[str, str], clock: Clock, out: Path, wandb: str | None
+    victims: Sequence[Victim],
+    attacks: list[AttackSetup],
+    plan: Plan,
+    data: FirstImages,
+    run: RunDir,
+    wandb: str | None,
 ) -> None:
-    """Write the results and their report."""
-    settings, plan, run = journal.settings, journal.plan, RunDir(out)
-    data = RandomOrder(
-        clock,
-        settings["dataset"],
-        settings["data"],
-        plan.image_size,
-        plan.batch_size,
-        split_file=str(out / SPLIT_FILE),
-        **journal.table_options,
-    )
+    """Write the results, the images that fooled a victim, and the report."""
     evaluation = Evaluation(
-        victim,
-        attacks=list(audit_attacks(plan, files, data.classes)),
-        eps=settings["eps"],
+        [victim.model for victim in victims],
+        attacks=list(attacks),
+        eps=plan.settings["eps"],
         min_clean_accuracy=0,
-        seed=settings["seed"],
+        seed=plan.settings["seed"],
+        save_images="all",  # a targeted attack that misses may still fool a victim
     )
     options: dict[str, Any] = {"project": "blindside", "offline": wandb == "offline"}
-    loggers = [WandbLogger(**options, **wandb_defaults(run, "Audit", experiment=out))] if wandb else []
-    mirrors = [callbacks.WandbMirror(logger, run, yaml.safe_dump(settings)) for logger in loggers]
+    loggers = [WandbLogger(**options, **wandb_defaults(run, "Audit", experiment=run.path))] if wandb else []
+    mirrors = [callbacks.WandbMirror(logger, run, yaml.safe_dump(plan.settings)) for logger in loggers]
     with running(), callbacks.finishing(mirrors):
         Trainer(
             precision=fastest_precision(device_type()),
             logger=loggers or False,
+            default_root_dir=run.path,
             enable_progress_bar=False,
             enable_checkpointing=False,
             plugins=[LightningEnvironment()],
             callbacks=[
-                Progress("Attacking and scoring", clock.left),
-                AuditBookkeeping(journal, clock, out),
-                callbacks.ScoreCheckpoint(run, minutes=0.5),
+                Progress("Attacking and scoring"),
+                AuditScores(run, data),
                 callbacks.Previews(run),
                 callbacks.RunCard(run),
                 callbacks.WriteResults(run, quiet=True),
@@ -126,6 +127,6 @@ def score(
             ],
             **TRAINER_DEFAULTS,
         ).test(evaluation, datamodule=data, verbose=False)
-        page = write_report([out], out)
+        page = write_report([run.path], run.path)
         for mirror in mirrors:
             mirror.add_report(page)

@@ -1,66 +1,170 @@
-"""The public models that an audit's attacker starts from."""
+"""The attacker's networks: public ones under a head for the user's classes, and one trained from scratch."""
 
-import time
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 
-from blindside.callbacks.run_card import write_run_card
+from blindside import configs
+from blindside.audit.plan import Plan
+from blindside.audit.progress import Progress
+from blindside.core.files import replacing
+from blindside.core.settings import as_list, read_yaml
+from blindside.core.spec import ModelSpec
+from blindside.datamodules import ImageDataModule
 from blindside.errors import InputError
+from blindside.evaluation.checkup import SAMPLED, near_chance
+from blindside.lightning_modules.frozen import with_new_head
 from blindside.models import Classifier, load_classifier
-from blindside.models.clip import Clip, load_clip
-from blindside.models.features import default_layer
-from blindside.models.margin import MarginNetwork
-from blindside.models.provenance import Parent, Provenance, hash_weights
-from blindside.models.weights import save_classifier
 from blindside.models.zoo import new_classifier
+from blindside.runner.jobs import run_job
 from blindside.runs.folder import RunDir
+from blindside.runs.job import Job
+
+SCRATCH = "scratch"  # the folder of the one stage that trains
+PUBLIC_SIDES = (64, 512)  # the public networks work at the victim's size, within these
+SCRATCH_SIDE, SCRATCH_BATCH, SCRATCH_EPOCHS = 96, 32, 30
+TRAINING_STEPS = (100, 600)  # in fewer, BatchNorm's statistics would not settle
+HEAD_IMAGES, HEAD_IMAGES_A_CLASS = 500, 5  # a head takes the more of these
 
 
 @dataclass(frozen=True)
 class Surrogates:
-    """Pretrained victims fall to the first and the last, and victims trained from scratch to the second.
+    """Pretrained victims fall to the public networks, and victims trained from scratch to one of that kind.
 
     Attributes:
-        clip: The CLIP model that is tuned on the images.
-        scratch: The architecture that is trained on the images from scratch.
-        imagenet: A pretrained classifier whose features are attacked, as it is and tuned on the images.
+        clip: The CLIP model among the public networks.
+        scratch: The architecture that is trained from scratch on the attacker's images.
+        imagenet: The other public networks: one or several pretrained timm or torchvision SPECs.
     """
 
-    clip: str = "clip:RN50"
+    clip: str = "clip:ViT-B-32"
     scratch: str = "torchvision:resnet18"
-    imagenet: str = "timm:resnet18.tv_in1k"
+    imagenet: str | Sequence[str] = (
+        "timm:resnet18.tv_in1k",
+        "timm:convnext_tiny.fb_in1k",
+        "timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+    )
+
+    @property
+    def public(self) -> list[str]:
+        return list(dict.fromkeys([*as_list(self.imagenet), self.clip]))
 
 
-# They stand in for a default that is the victim itself.
-FALLBACKS = Surrogates(clip="clip:ViT-B-32", imagenet="timm:resnet50.tv_in1k")
+def fetch(
+    wanted: Surrogates, victims: Sequence[Classifier], classes: tuple[str, ...], image_size: int
+) -> tuple[dict[str, Classifier], list[str]]:
+    """Download and build every network now, so that none fails later.
+
+    Returns:
+        The networks, by the folder of their stage; and a note on each default that is left out as a victim.
+    """
+    if ModelSpec(wanted.clip).library != "clip":
+        raise InputError(f"{wanted.clip} is not a CLIP model: write it like {Surrogates.clip}")
+    networks, notes = {}, []
+    for number, spec in enumerate(wanted.public, 1):
+        network, _ = with_new_head(spec, classes, _side("public", image_size))
+        # A position embedding is resized with the input, and the hash changes with it.
+        origin = network.provenance.parents["initial weights"]
+        if not any(origin.hash == victim.hash or spec == victim.spec for victim in victims):
+            networks[f"public-{number}-{ModelSpec(spec).name}"] = network
+        elif spec in Surrogates().public:
+            notes.append(f"{spec} is a victim, so the attacker does without it.")
+        else:
+            raise InputError(f"the surrogate {spec} is the victim itself: choose another")
+    if not networks:
+        raise InputError("every public network is a victim: name another with --imagenet")
+    networks[SCRATCH], _ = new_classifier(wanted.scratch, classes, _side(SCRATCH, image_size))
+    return networks, notes
 
 
-def fetch(wanted: Surrogates, victim: Classifier, size: int) -> tuple[Surrogates, Clip]:
-    """Download and check all three, so that none fails an hour later, and none is the victim."""
-    new_classifier(wanted.scratch, victim.classes, size)
-    imagenet = load_classifier(wanted.imagenet)
-    default_layer(imagenet, 2)
-    new_classifier(wanted.imagenet, victim.classes, size)  # not every SPEC that loads can be tuned
-    clip = load_clip(wanted.clip, size)
-    # CLIP's position embedding is resized with its input, and its hash changes with it.
-    same = {"imagenet": imagenet.hash == victim.hash, "clip": wanted.clip == victim.spec}
-    for role in filter(same.get, same):
-        if getattr(wanted, role) != getattr(Surrogates, role):
-            raise InputError(f"the {role} surrogate is the victim itself: choose another with --{role}")
-        return fetch(replace(wanted, **{role: getattr(FALLBACKS, role)}), victim, size)
-    return wanted, clip
+def head_images(data: ImageDataModule) -> int:
+    return min(len(data.training), max(HEAD_IMAGES, HEAD_IMAGES_A_CLASS * len(data.classes)))
 
 
-def save_zero_shot(run: RunDir, spec: str, classes: tuple[str, ...], size: int) -> None:
-    """As a weight file, so that the class names are encoded once for all stages."""
-    start, clip = time.monotonic(), load_clip(spec, size)
-    classifier = clip.zero_shot(classes, spec)
-    assert isinstance(classifier.network, MarginNetwork)
-    provenance = Provenance(image_size=size, parents={"initial weights": Parent(spec, clip.hash)})
-    made: dict[str, Any] = {"weights_hash": hash_weights(classifier.state_dict()), "parents": [clip.hash]}
-    write_run_card(run, torch.device("cpu"), time.monotonic() - start, **made)
-    run.config.write_text(yaml.safe_dump({"model": {"init_args": {"surrogate": spec}}}))
-    save_classifier(run.weights, classifier, clip.architecture(classifier.network.head), provenance)
+def scratch_steps(data: ImageDataModule) -> int:
+    fewest, most = TRAINING_STEPS
+    return min(max(SCRATCH_EPOCHS * math.ceil(len(data.training) / SCRATCH_BATCH), fewest), most)
+
+
+def fit_surrogates(
+    plan: Plan, data: ImageDataModule, run: RunDir, wandb: str | None
+) -> tuple[list[str], list[str]]:
+    """The weight files of the public networks, and of the scratch network unless it learnt nothing."""
+    files = {}
+    for stage, spec in plan.stages.items():
+        folder = RunDir(run.path / stage)
+        if not folder.weights.is_file():
+            _follow_move(folder, data)
+            job = _job(stage, spec, data, plan.settings["seed"], wandb)
+            if stage == SCRATCH:
+                run_job(job, run.path, Progress("Training a network from scratch"))
+            else:
+                print(f"\nFitting a head on {spec}", flush=True)
+                run_job(job, run.path)
+        folder.checkpoint.unlink(missing_ok=True)
+        files[stage] = str(folder.weights)
+    scratch = files.pop(SCRATCH, None)
+    if scratch and (accuracy := _accuracy(scratch, data)) <= near_chance(len(data.classes)):
+        note = f"The attacker's own network stayed near chance ({accuracy:.1f}%), and was dropped."
+        plan.notes.append(f"{note} A victim that was trained from scratch may be weaker than it looks here.")
+        del plan.stages[SCRATCH]
+        plan.save(run)
+        scratch = None
+    return list(files.values()), [scratch] if scratch else []
+
+
+def _side(stage: str, image_size: int) -> int:
+    smallest, largest = PUBLIC_SIDES
+    return min(max(image_size, smallest), SCRATCH_SIDE if stage == SCRATCH else largest)
+
+
+def _job(stage: str, spec: str, data: ImageDataModule, seed: int, wandb: str | None) -> Job:
+    settings: dict[str, Any] = {
+        "data.dataset": data.dataset,
+        "data.root": str(data.root),
+        "data.split_file": data.split_file,
+        **{f"data.{option}": value for option, value in vars(data.table_options).items() if value},
+        "data.train_split": "train",
+        "data.image_size": _side(stage, data.image_size),
+        # Another seed, or it would start from the same weights as a victim from `fit` with the defaults.
+        "seed_everything": (seed + 1) % 2**32,
+        "trainer.enable_progress_bar": False,
+        "checkpoint_minutes": 1,
+    }
+    if stage == SCRATCH:
+        stack = ["recipes/small/scratch-surrogate"]
+        settings |= {"model.architecture": spec, "data.batch_size": SCRATCH_BATCH}
+        settings |= {"trainer.max_epochs": -1, "trainer.max_steps": scratch_steps(data)}
+    else:
+        stack = ["recipes/frozen-surrogate"]
+        settings |= {"model.surrogate": spec, "data.fraction": head_images(data) / len(data.training)}
+    if wandb:
+        stack.append("trainer/wandb")
+        settings["trainer.logger.offline"] = wandb == "offline"
+    return Job("fit", tuple(map(configs.locate, stack)), settings, stage=stage)
+
+
+def _follow_move(folder: RunDir, data: ImageDataModule) -> None:
+    """A stopped stage's config names the audit's folder and the data's, and either may have moved since."""
+    if folder.config.is_file():
+        config = read_yaml(folder.config)
+        config["data"] |= {"root": str(data.root), "split_file": data.split_file}
+        with replacing(folder.config) as scratch:
+            scratch.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+
+
+@torch.no_grad()
+def _accuracy(weights: str | Path, data: ImageDataModule) -> float:
+    """In percent, on images that it did not learn from."""
+    network, sample = load_classifier(weights), data.select("test", limit=SAMPLED)
+    batches = torch.utils.data.DataLoader(sample, SCRATCH_BATCH)
+    return (
+        100
+        * sum(int((network(images).argmax(1) == labels).sum()) for images, labels, _ in batches)
+        / len(sample)
+    )

@@ -1,13 +1,13 @@
-"""Each image's worst outcome over all the black-box attacks."""
+"""Each image's worst outcome over all the black-box attacks, and over as many tries of noise."""
 
 from collections.abc import Iterator, Sequence
 from typing import cast
 
 import numpy as np
 
-from blindside.runs.results import PER_IMAGE, WORST_CASE, Row
+from blindside.runs.results import NOISE, PER_IMAGE, WORST_CASE, WORST_NOISE, Row, targets_of
 
-# Columns that hold for every row of an audit that has the same target.
+# Columns that hold for every row of an audit that has the same victim, budget and target.
 SHARED = (
     *("victim", "victim_hash", "victim_code", "victim_settings", "normalization", "defense", "eps"),
     *("white_box", "target", "target_name", "split", "split_fingerprint", "images_hash", "image_size"),
@@ -15,18 +15,33 @@ SHARED = (
 )
 
 
-def worst_cases(rows: Sequence[Row]) -> Iterator[Row]:
-    """One untargeted row and one for each target, from the rows of one victim and budget.
+def worst_cases(rows: Sequence[Row], draws: Sequence[Row]) -> Iterator[Row]:
+    """A `worst-case` and a `worst-noise` row for each victim, budget and target.
 
-    The attacker may also leave an image alone, and any attack may do another's work by accident.
+    Both begin from the clean image and the noise control. The first adds each black-box attack, since any
+    of them may do another's work by accident. The second adds one of the `draws` of noise for each of those.
     """
-    tried = [row for row in rows if not row["white_box"]]
-    for target in dict.fromkeys(row["target"] for row in tried):
-        like = next(row for row in tried if row["target"] == target)
-        rivals = [row for row in tried if target is None or row["target"] == target]
-        clean = like["clean_predictions"]
-        answers = np.stack([clean, *(row["adversarial_predictions"] for row in rivals)])
-        harm = 4 * (answers == target) + 2 * (answers != like["true_labels"]) + (answers != clean)
-        worst = np.take_along_axis(answers, harm.argmax(0)[None], 0)[0]
-        shared = cast(Row, {name: value for name, value in like.items() if name in SHARED})
-        yield shared | Row(attack=WORST_CASE, attack_settings="{}", adversarial_predictions=worst)
+    for control in (row for row in rows if row["attack"] == NOISE):
+        attacks = [
+            row
+            for row in rows
+            if _is_beside(row, control)
+            and row["attack"] != NOISE
+            and control["target_name"] in (None, row["target_name"])
+        ]
+        noises = [row for row in draws if _is_beside(row, control)][: len(attacks)]
+        yield _worst(WORST_CASE, control, attacks)
+        yield _worst(WORST_NOISE, control, noises)
+
+
+def _is_beside(row: Row, control: Row) -> bool:
+    return not row["white_box"] and (row["victim"], row["eps"]) == (control["victim"], control["eps"])
+
+
+def _worst(name: str, control: Row, tries: Sequence[Row]) -> Row:
+    clean = control["clean_predictions"]
+    answers = np.stack([clean, *(row["adversarial_predictions"] for row in (*tries, control))])
+    harm = 4 * (answers == targets_of(control)) + 2 * (answers != control["true_labels"]) + (answers != clean)
+    worst = np.take_along_axis(answers, harm.argmax(0)[None], 0)[0]
+    shared = cast(Row, {column: value for column, value in control.items() if column in SHARED})
+    return shared | Row(attack=name, attack_settings="{}", adversarial_predictions=worst)

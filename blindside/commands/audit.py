@@ -3,18 +3,16 @@
 import argparse
 import re
 import sys
-import time
 import traceback
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from dataclasses import fields
+from typing import Any, get_args
 
 from blindside.commands.data import add_table_arguments
+from blindside.core.reading import read_json
+from blindside.core.settings import parse_yaml
 from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
 from blindside.errors import InputError
 from blindside.runs.folder import RunDir
-
-if TYPE_CHECKING:
-    from blindside.audit import Findings
 
 ROLES = ("clip", "scratch", "imagenet")
 
@@ -28,10 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="SPEC",
-        help="such as model.onnx, hf:FOLDER or timm:resnet50@FILE; repeat it to audit several in turn",
+        help="such as model.onnx, hf:FOLDER or timm:resnet50@FILE; repeat it to compare several",
     )
     add("--out", required=True, metavar="DIR", help="gets report.html; the same command continues")
-    add("--minutes", type=float, metavar="N", help="the time budget (default: 20)")
+    add("--name", action="append", help="what the report calls the victim; repeat it for each")
+    add("--images", type=int, metavar="N", help="how many to attack (default: 100); raise it to continue")
+    add("--minutes", type=float, metavar="N", help="without --images, attack as many as fit in this time")
     add("--min-accuracy", type=float, metavar="PERCENT", help="exit with 1 if the worst case is below this")
 
     add = parser.add_argument_group("what the victim's file does not say").add_argument
@@ -50,11 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
 
     add = parser.add_argument_group("the attacker").add_argument
-    add("--eps", help="the most that a pixel may change (default: 16/255)")
-    add("--targets", nargs="+", metavar="CLASS", help="to aim at (default: up to three, evenly spaced)")
+    add("--eps", nargs="+", help="the most that a pixel may change (default: 4/255 8/255 16/255)")
+    add("--targets", nargs="+", metavar="CLASS", help="to aim at (default: a wrong class for each image)")
     add("--clip", metavar="SPEC", help="the CLIP surrogate")
     add("--scratch", metavar="SPEC", help="the architecture of the surrogate that is trained from scratch")
-    add("--imagenet", metavar="SPEC", help="the pretrained timm or torchvision surrogate")
+    add("--imagenet", nargs="+", metavar="SPEC", help="the pretrained timm or torchvision surrogates")
 
     add = parser.add_argument_group("the run").add_argument
     add("--dataset", metavar="NAME", help="read --data as a packaged dataset, such as flowers102")
@@ -66,15 +66,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start = time.monotonic()
-    from blindside.audit import Surrogates
+    from blindside.audit import Surrogates, audit
 
     options = vars(args)
     if len(options.get("size", ())) == 1:
         (options["size"],) = options["size"]
-    surrogates = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
+    if "eps" in options:  # as `4/255 8/255`, or as the list that `test` takes
+        options["eps"] = [one for text in options["eps"] for one in text.strip("[] ").split(",") if one]
+    options["surrogates"] = Surrogates(**{role: options.pop(role) for role in ROLES if role in options})
+    victims = [_read_victim(text) for text in options.pop("victim")]
     try:
-        all_findings = _audit_each(options.pop("victim"), options | {"surrogates": surrogates}, start)
+        all_findings = audit(victims, **options)
     except InputError as error:  # here the options that it shares with `test` have no section
         message = re.sub(r"`data\.((table|\w+_column)[^`]*)`", r"--\1", error.message)
         message = re.sub(r"`model\.min_clean_accuracy( 0)?`", r"--min-clean-accuracy\1", message)
@@ -84,36 +86,32 @@ def run(args: argparse.Namespace) -> None:
     except Exception:  # Python's own status for it, 1, is that of a model that failed its audit
         traceback.print_exc()
         raise SystemExit(3) from None
+
+    for findings in all_findings:
+        print(f"\n{findings}")
+    for comparison in read_json(RunDir(args.out).verdict)["comparisons"]:
+        print(f"\n{comparison['text']}")
+    print(f"\nReport: {all_findings[0].report}")
     failed = [findings for findings in all_findings if not findings.passed]
     for findings in failed:
         cause = "is below" if findings.worst_accuracy < args.min_accuracy else "needs more images to reach"
-        where = f" in {findings.report.parent}" if len(all_findings) > 1 else ""
-        print(f"Failed: the worst-case accuracy{where} {cause} {args.min_accuracy:g}%.", file=sys.stderr)
+        whose = f" of {findings.victim}" if len(all_findings) > 1 else ""
+        print(f"Failed: the worst-case accuracy{whose} {cause} {args.min_accuracy:g}%.", file=sys.stderr)
     if failed:
         raise SystemExit(1)
 
 
-def _audit_each(victims: list[str], options: dict[str, Any], start: float) -> list["Findings"]:
-    """Several victims each get a folder of their own and all of the minutes, and then one report."""
-    from blindside.audit import audit
-    from blindside.models import load_classifier
-    from blindside.reporting.report import write_report
-    from blindside.runner.imports import import_modules
+def _read_victim(text: str) -> Any:
+    """A SPEC, or a mapping that gives one victim settings of its own."""
+    import pydantic
 
-    out = Path(options.pop("out")).expanduser()
-    if len(victims) == 1:
-        findings = audit(victims[0], out=out, spent=time.monotonic() - start, **options)
-        print(f"\n{findings}")
-        return [findings]
-    if RunDir(out).results.exists():
-        raise InputError(f"{out} holds the results of another run: choose a new --out")
-    import_modules([])
-    described = {name: options[name] for name in ("size", "mean", "std", "prefix") if name in options}
-    for victim in victims:  # a mistake in the last should not wait for the first's audit
-        load_classifier(ModelSpec(victim, **described), classes=["thing"])
-    all_findings = []
-    for number, victim in enumerate(victims, 1):
-        all_findings.append(audit(victim, out=out / f"victim-{number}", **options))
-        print(f"\n{victim}\n{all_findings[-1]}")
-    print(f"\nReport on all: {write_report([one.report.parent for one in all_findings], out)}")
-    return all_findings
+    if not text.lstrip().startswith("{"):
+        return text
+    settings = parse_yaml(text, "--victim")
+    if unknown := settings.keys() - {field.name for field in fields(ModelSpec)}:
+        raise InputError(f"--victim {text} has the unknown setting {min(map(str, unknown))}")
+    try:
+        return pydantic.TypeAdapter(ModelSpec).validate_python(settings)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"--victim {text}: {fault['loc'][0]}: {fault['msg']}") from None

@@ -11,6 +11,7 @@ from torch import Tensor
 from blindside.attacks import Attack, GeneratorAttack, Noise
 from blindside.attacks.labels import Labels, settle_labels, untargeted_goal
 from blindside.core.classes import find_class, name_key, numbered_apart
+from blindside.core.settings import as_list
 from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.evaluation.crafting import steps_to_score
@@ -102,9 +103,7 @@ class Lineup:
         score_at: Sequence[int] = (),
     ) -> None:
         """`setups` come from `gather_setups`. `surrogate` serves those that have none of their own."""
-        surrogates = [
-            surrogate if one.surrogate is None else load_surrogate(one.surrogate, data) for one in setups
-        ]
+        surrogates = _load_surrogates(setups, surrogate, data)
         generators = {
             number: own_generator(one.attack)
             for number, one in enumerate(setups)
@@ -123,6 +122,7 @@ class Lineup:
         ]
         names = numbered_apart([one.method or getattr(one.attack, "name", "generator") for one in setups])
         for number, (setup, model) in enumerate(zip(setups, surrogates, strict=True)):
+            scored = _chosen_victims(setup, victims)
             if not isinstance(setup.attack, Attack):
                 attackers = [
                     self._generator(setup, *generators[number], model, check=model not in crafted_on)
@@ -132,9 +132,9 @@ class Lineup:
                     raise InputError(
                         f"labels: published needs a surrogate, and {setup.attack.name} has none here"
                     )
-                attackers = [self._attacker(setup, setup.attack, victim, [victim]) for victim in victims]
+                attackers = [self._attacker(setup, setup.attack, victim, [victim]) for victim in scored]
             else:
-                attackers = [self._attacker(setup, setup.attack, model, victims)]
+                attackers = [self._attacker(setup, setup.attack, model, scored)]
             for attacker in attackers:
                 attacker.name, attacker.method = names[number], setup.method
                 attacker.steps = steps_to_score(attacker.attack, score_at)
@@ -204,7 +204,7 @@ class Lineup:
             raise InputError(f"{name} is untargeted, so it cannot take `model.targets`")
         return Attacker(
             GeneratorAttack(generator, self.classes),
-            self.victims,
+            _chosen_victims(setup, self.victims),
             targets,
             labels=cast(Labels | None, origin.labels),
             known=origin.surrogates or claimed,
@@ -227,6 +227,35 @@ class Lineup:
                 control.origins = first.origins
         others.insert(asked[0] if asked else len(others), control)
         self.attackers = others
+
+
+def _load_surrogates(
+    setups: Sequence[AttackSetup], default: Classifier | None, data: StageData
+) -> list[Classifier | None]:
+    """One for each setup. Attacks that name one surrogate, and match its classes by name, share a copy."""
+    surrogates: list[Classifier | None] = []
+    shared: dict[str, Classifier] = {}
+    for setup in setups:
+        if setup.surrogate is None:
+            surrogates.append(default)
+        elif isinstance(setup.attack, Attack) and setup.labels == "dataset" and _is_text(setup.surrogate):
+            key = repr(setup.surrogate)
+            shared[key] = shared.get(key) or load_surrogate(setup.surrogate, data)
+            surrogates.append(shared[key])
+        else:
+            surrogates.append(load_surrogate(setup.surrogate, data))
+    return surrogates
+
+
+def _is_text(source: ModelSource | list[ModelSource]) -> bool:
+    return all(isinstance(one, str) for one in as_list(source))
+
+
+def _chosen_victims(setup: AttackSetup, victims: list[Classifier]) -> list[Classifier]:
+    by_spec = {victim.spec: victim for victim in victims}
+    if unknown := [spec for spec in setup.victims or () if spec not in by_spec]:
+        raise InputError(f"an attack names {unknown[0]} as a victim, but the test has {', '.join(by_spec)}")
+    return [by_spec[spec] for spec in setup.victims or by_spec]
 
 
 def _names_for_labels(victims: list[Classifier], others: list[tuple[str, ...]], size: int) -> tuple[str, ...]:

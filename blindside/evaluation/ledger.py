@@ -1,7 +1,7 @@
 """Per-image values, collected over batches and processes with every image counted once."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,6 @@ class Ledger:
     def is_empty(self) -> bool:
         return not self._entries
 
-    def count(self, key: Hashable) -> int:
-        """How many values this process has under `key`."""
-        return sum(len(entry.positions) for entry in self._entries.get(key, ()))
-
     def add(self, key: Hashable, indices: Tensor, values: Tensor) -> None:
         self._entries[key].append(Entry(indices.cpu().numpy().copy(), values.detach().cpu().numpy().copy()))
 
@@ -41,6 +37,15 @@ class Ledger:
         chosen = torch.isin(batch.indices, shown.to(batch.indices))
         pairs = torch.stack([batch.images[chosen], adversarial[chosen]], 1)
         self.add(key, batch.indices[chosen], to_bytes(pairs))
+
+    def keep(self, positions: Sequence[int]) -> None:
+        """Forget all the images but these."""
+        for key, entries in self._entries.items():
+            wanted = [np.isin(entry.positions, positions) for entry in entries]
+            self._entries[key] = [
+                Entry(entry.positions[own], entry.values[own])
+                for entry, own in zip(entries, wanted, strict=True)
+            ]
 
     def gather(self) -> dict[Any, Entry]:
         """Each key's first value for each image so far, in image order. Every rank must call it."""

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from blindside.attacks import Task
+from blindside.attacks import Noise, Task
 from blindside.core.budget import levels
 from blindside.core.precision import float32
 from blindside.core.seeds import same_draws, seed_for
@@ -72,12 +72,12 @@ class Scorer:
                     key = Key(PREDICTION, number, levels(eps), target, step=crafted.step)
                     self._measure(key, attacker, batch, crafted)
                     answers = self._classify(key, crafted.images, batch.indices, attacker.victims)
-                    is_control = attacker.is_noise and len(self.lineup.attackers) > 1
+                    is_control = isinstance(attacker.attack, Noise) and len(self.lineup.attackers) > 1
                     if self.saved and not is_control:
                         kept = _fooled(attacker, clean, answers, batch.labels, targets)
                         kept |= self.saved == "all"
                         names = list(compress(self._names(batch), kept.tolist()))
-                        write_images(folder / self._subfolder(key, attacker), names, crafted.images[kept])
+                        write_images(folder / self.subfolder(key, attacker), names, crafted.images[kept])
 
     def _names(self, batch: Batch) -> list[str]:
         return [self.names[position] if self.names else str(position) for position in batch.indices.tolist()]
@@ -116,7 +116,8 @@ class Scorer:
                         undefended[victim.spec] = answers
         return undefended
 
-    def _subfolder(self, key: Key, attacker: Attacker) -> Path:
+    def subfolder(self, key: Key, attacker: Attacker) -> Path:
+        """Where the images behind a key are saved, below the run's folder of images."""
         # Numbered, since two names may differ only in what a folder's name cannot hold.
         folder = Path(f"{(key.attacker or 0) + 1}-{folder_name(attacker.name)}", f"eps-{key.eps}")
         if key.target not in (None, OWN_TARGETS):

@@ -25,6 +25,7 @@ class AttackSetup:
         targets: The classes that it aims at in turn.
         labels: What it pushes away from, if it is untargeted.
         method: Its name in reports.
+        victims: The SPECs of the victims that it is scored on, if not all of them.
     """
 
     attack: str | Attack | Generator
@@ -32,6 +33,7 @@ class AttackSetup:
     targets: TargetChoice | None = None
     labels: Labels | None = None
     method: str | None = None
+    victims: list[str] | None = None
 
 
 def gather_setups(
@@ -63,6 +65,7 @@ def gather_setups(
                 wanted if wanted is None or isinstance(wanted, int | str) else as_list(wanted),
                 setup.labels or labels,
                 setup.method or method,
+                setup.victims,
             )
         )
     if generator is not None and not any(one.attack == os.fspath(generator) for one in setups):

@@ -2,6 +2,7 @@
 
 from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules.evaluation import Evaluation
+from blindside.lightning_modules.frozen import HeadFitting
 from blindside.lightning_modules.generator import GeneratorTraining
 from blindside.lightning_modules.margin import MarginFineTuning
 from blindside.lightning_modules.masked import MaskedFineTuning
@@ -14,6 +15,7 @@ __all__ = [
     "AttackSetup",
     "Evaluation",
     "GeneratorTraining",
+    "HeadFitting",
     "MarginFineTuning",
     "MaskedFineTuning",
     "SupervisedTraining",

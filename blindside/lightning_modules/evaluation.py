@@ -23,7 +23,6 @@ from blindside.evaluation.image_files import ImageFiles
 from blindside.evaluation.ledger import Ledger
 from blindside.evaluation.scalars import scalars
 from blindside.evaluation.scorer import SavedImages, Scorer
-from blindside.evaluation.scores import PREDICTION, Key
 from blindside.evaluation.settings import victim_settings
 from blindside.evaluation.setups import AttackSetup, gather_setups
 from blindside.evaluation.victims import load_victims
@@ -124,11 +123,6 @@ class Evaluation(LightningModule):
         return [row.attacker.name for row in self.planned]
 
     @property
-    def scored_images(self) -> int:
-        """How many images this process has scored so far."""
-        return self.scorer.ledger.count(Key(PREDICTION, victim=self.victims[0].spec))
-
-    @property
     def examples(self) -> Examples | None:
         """A few images under the first attack."""
         return next(iter(self.gallery.values()), None)
@@ -158,7 +152,8 @@ class Evaluation(LightningModule):
             raise InputError(f"an Evaluation is run by trainer.test, and cannot {stage}")
         run = RunDir(self.trainer.default_root_dir)
         # A run's own folder holds the images of its earlier launches, which a relaunch may write again.
-        if self.save_images and not run.config.exists() and any(run.images.glob("*/eps-*")):
+        is_own = run.config.exists() or run.journal.exists()
+        if self.save_images and not is_own and any(run.images.glob("*/eps-*")):
             raise InputError(f"{run.images} holds the images of an earlier test: run in another folder")
         self.seed = self.trainer.strategy.broadcast(self.seed)
         self.get_ready(stage_data(self.trainer, stage))

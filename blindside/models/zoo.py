@@ -89,7 +89,7 @@ def _from_checkpoint(model: ModelSpec, file: Path, preprocessing: Preprocessing)
     except InputError as error:
         raise InputError(f"cannot load {source}: {error.message}") from None
     state = {key: one for key, one in state.items() if not _auxiliary(key)}
-    head = f"{_heads(network)[0]}.weight"
+    head = f"{head_names(network)[0]}.weight"
     network = replace(architecture, outputs=len(state[head]) if head in state else 1000).build()
     for name, stem in network.named_modules():
         if isinstance(stem, nn.Conv2d):
@@ -122,14 +122,14 @@ def new_classifier(spec: str, classes: Sequence[str], size: int) -> tuple[Classi
     else:
         source = load_published(model).network
     state, new = source.state_dict(), network.state_dict()
-    heads = _heads(network)
+    heads = head_names(network)
     load_strictly(network, state | {key: new[key] for key in new if key.rpartition(".")[0] in heads}, spec)
     provenance = Provenance(parents={"initial weights": Parent(spec, hash_weights(state))})
     preprocessing = replace(_preprocessing(model), size=(size, size))
     return Classifier(network, preprocessing, classes, spec, provenance), architecture
 
 
-def _heads(network: Any) -> list[str]:
+def head_names(network: Any) -> list[str]:
     """The names of the output layers. A distilled transformer has two."""
     named = getattr(network, "pretrained_cfg", {}).get("classifier")
     if named:

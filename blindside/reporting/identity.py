@@ -69,7 +69,7 @@ def _victim_model(row: pd.Series) -> str:
 def _describe_victim(labels: Mapping[str, str], row: pd.Series) -> Description:
     traits = {"weights": row.victim_hash[:8], "normalisation": row.normalization}
     traits |= parse_settings(row.victim_settings) | {"code": row.victim_code, "": row.victim}
-    return short_name(row.victim, labels), traits
+    return row.run.audit.names.get(row.victim) or short_name(row.victim, labels), traits
 
 
 def _describe_defense(row: pd.Series) -> Description:

@@ -17,6 +17,7 @@ from blindside.reporting.naming import count
 from blindside.reporting.output import require_folder, write_files
 from blindside.reporting.sections import (
     attacks,
+    audit,
     classes,
     comparison,
     cost,
@@ -50,12 +51,13 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> Path:
         raise InputError("these runs hold no results.csv: score an attack with `blindside test` first")
 
     summary = verdict.verdict(study)
+    audit.explain(summary, study)
     chapters = [
         Chapter(comparison.sections(study)),
         *(_chapter(study, results) for results in study.image_sets.values()),
         Chapter([features.section(study), provenance.section(study)]),
     ]
-    files = _exports(summary.tables, chapters)
+    files = _exports(summary, chapters)
     files["report.html"] = _page(summary, chapters).encode(errors="replace")
     write_files(out, files)
     return out / "report.html"
@@ -78,9 +80,9 @@ def _chapter(study: Study, results: pd.DataFrame) -> Chapter:
     return Chapter(sections, first.image_set if len(study.image_sets) > 1 else "", summary)
 
 
-def _exports(opening: list[Table], chapters: list[Chapter]) -> dict[str, bytes]:
+def _exports(opening: verdict.Verdict, chapters: list[Chapter]) -> dict[str, bytes]:
     """The files of every table, sheet and figure. Each table and figure is renamed after its file."""
-    tables, figures, sheets = list(opening), [], defaultdict(list)
+    tables, figures, sheets = list(opening.tables), list(opening.figures), defaultdict(list)
     for chapter in chapters:
         for section in chapter.sections:
             items: list[Table | Figure] = [*section.tables, *section.figures]

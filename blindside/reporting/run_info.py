@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from zipfile import BadZipFile
 
 from pydantic import BaseModel, ValidationError
@@ -20,11 +20,13 @@ from blindside.runs.gallery import read_clean_images
 class JsonFile(BaseModel, coerce_numbers_to_str=True):
     """The entries of a JSON file that the report uses. A file that does not exist has the defaults."""
 
+    newest_format: ClassVar[int] = 1
+
     @classmethod
     def read(cls, path: Path) -> Self:
         with reading(path):
             content = dict(json.loads(path.read_bytes())) if path.is_file() else {}
-            if content.get("format", 1) != 1:
+            if content.get("format", 1) not in range(1, cls.newest_format + 1):
                 raise InputError(f"{path} has format {content['format']}: upgrade Blindside to read it")
             return cls.model_validate(content)
 
@@ -51,11 +53,17 @@ class RunFacts(JsonFile):
 
 
 class AuditTerms(JsonFile):
-    """What `audit.json` adds to the verdict."""
+    """What `audit.json` adds to the verdict. Format 1 had only the first three."""
+
+    newest_format: ClassVar[int] = 2
 
     threat_model: list[str] = []
     notes: list[str] = []
     min_accuracy: float | None = None
+    minutes: float | None = None
+    names: dict[str, str] = {}
+    held_out: int = 0
+    clean_correct: dict[str, int] = {}
 
 
 @dataclass(eq=False)

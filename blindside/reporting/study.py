@@ -12,7 +12,7 @@ from blindside.reporting.intervals import Scores
 from blindside.reporting.rates import Trial, estimate, image_scores
 from blindside.reporting.run_info import RunInfo
 from blindside.runs.reader import read_results
-from blindside.runs.results import COLUMNS, DTYPES, NOISE, RATES, WORST_CASE
+from blindside.runs.results import COLUMNS, CONTROLS, DTYPES, NOISE, RATES, WORST_CASE, WORST_NOISE
 
 USUAL_EPS = 16
 CONDITION = ["image_set", "attack_name", "victim_name", "defense_name", "eps", "goal"]  # of one result
@@ -127,7 +127,7 @@ def _results(copies: pd.DataFrame) -> pd.DataFrame:
     for _, own in results.groupby(["attack", "goal"]):
         main = own if undefended(own).empty else headline(own)
         black_box = main["success"][~main["white_box"]]
-        tier = {NOISE: 0, WORST_CASE: 2}.get(own["kind"].iloc[0], 3 if black_box.empty else 1)
+        tier = {NOISE: 0, WORST_NOISE: 0, WORST_CASE: 2}.get(own["kind"].iloc[0], 3 if black_box.empty else 1)
         results.loc[own.index, ["tier", "strength"]] = tier, 0.0 if black_box.empty else black_box.mean()
     return results.sort_values(["tier", "strength", "attack", "eps"])
 
@@ -154,7 +154,7 @@ def _pool(copies: pd.DataFrame) -> dict[str, object]:
         "curve": first.curve,  # the name that its steps share
         "kind": first.attack,  # whatever the attack is named
         "white_box": white_box,
-        "is_transfer": not white_box and first.attack not in (NOISE, WORST_CASE),  # one black-box attack
+        "is_transfer": not white_box and first.attack not in (*CONTROLS, WORST_CASE),  # one black-box attack
         "success_rate": success_rate,  # the rate that grows with the attack's strength
         "success": estimates[success_rate].value,
         # The rate that says most plainly how the victim fared.

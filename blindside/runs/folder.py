@@ -26,7 +26,11 @@ class RunDir:
         examples: A picture of some of those.
         images: The folder of the adversarial images that a test was asked to save.
         features: Embeddings from before and after margin fine-tuning, for the report.
-        journal: What an audit was asked, what it planned and how far it got.
+        journal: What an audit was asked, and what it decided.
+        split: The images that an audit's attacker fits, and those that it may attack.
+        scores: An audit's scores so far, image by image, which more images can join.
+        failures: A few images that fooled an audit's victims, for the report.
+        verdict: An audit's headline figures.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -42,6 +46,10 @@ class RunDir:
         self.images = self.path / "images"
         self.features = self.path / "features.npz"
         self.journal = self.path / "audit.json"
+        self.split = self.path / "split.json"
+        self.scores = self.path / "scores.ckpt"
+        self.failures = self.path / "failures.npz"
+        self.verdict = self.path / "verdict.json"
 
     def __str__(self) -> str:
         return str(self.path)

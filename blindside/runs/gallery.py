@@ -1,7 +1,8 @@
-"""`gallery.npz`: a few of a test's images, as they were scored."""
+"""`gallery.npz` and `failures.npz`: a few of a test's images, as they were scored."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,28 @@ class Examples:
     positions: NDArray[np.int64]
     clean: NDArray[np.uint8]
     adversarial: NDArray[np.uint8]
+
+
+class Failure(NamedTuple):
+    """An image that fooled the victim of one `row` of the results. The pixels are 3 x H x W in uint8."""
+
+    row: int
+    position: int
+    clean: NDArray[np.uint8]
+    adversarial: NDArray[np.uint8]
+
+
+def write_failures(run: RunDir, failures: Sequence[Failure]) -> None:
+    columns = {name: [getattr(one, name) for one in failures] for name in Failure._fields}
+    with replacing(run.failures) as scratch, scratch.open("wb") as stream:
+        np.savez_compressed(stream, allow_pickle=False, **columns)
+
+
+def read_failures(run: RunDir) -> list[Failure]:
+    if not run.failures.is_file():
+        return []
+    with np.load(run.failures) as saved:
+        return [Failure(*values) for values in zip(*(saved[name] for name in Failure._fields), strict=True)]
 
 
 def write_gallery(run: RunDir, examples: Mapping[int, Examples]) -> None:

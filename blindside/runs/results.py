@@ -20,6 +20,8 @@ Predictions = NDArray[np.integer[Any]]
 
 NOISE = "noise"  # the `attack` of the control
 WORST_CASE = "worst-case"  # an audit's `attack` that takes each image's worst outcome
+WORST_NOISE = "worst-noise"  # its control, which takes the worst of as many tries of noise
+CONTROLS = (NOISE, WORST_NOISE)
 OWN_TARGET_NAME = "per-image"  # the `target_name` of a row in which each image has a target of its own
 RATES = ("clean_accuracy", "adversarial_accuracy", "accuracy_drop", "fooling_rate", "targeted_success")
 

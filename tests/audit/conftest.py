@@ -4,7 +4,8 @@ import pytest
 import timm
 import torch
 
-from blindside.audit import Surrogates, stages
+from blindside.audit import Surrogates
+from blindside.audit.surrogates import TRAINING_STEPS
 from blindside.cli import main
 from tests import toys
 
@@ -19,22 +20,31 @@ def surrogates(clips, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_stages(monkeypatch):
-    """The steps run out long before the minutes, so that no test depends on the clock."""
-    for name, stage in stages.STAGES.items():
-        monkeypatch.setitem(stages.STAGES, name, stages.Stage(**asdict(stage) | {"epochs": 2}))
-    monkeypatch.setattr("blindside.audit.planning.SIDES", {"other": (toys.SIZE, toys.SIZE)})
+    monkeypatch.setattr("blindside.audit.surrogates.PUBLIC_SIDES", (toys.SIZE, toys.SIZE))
+    monkeypatch.setattr("blindside.audit.attacks.PUBLIC_STEPS", (4, 4))
+    monkeypatch.setattr("blindside.audit.attacks.SCRATCH_STEPS", (4, 4))
+    monkeypatch.setattr("blindside.audit.opening.BATCH_SIZES", {"other": 4})
+    monkeypatch.setattr("blindside.audit.surrogates.TRAINING_STEPS", (3, 3))
+
+
+@pytest.fixture
+def whole_training(monkeypatch, short_stages):
+    monkeypatch.setattr("blindside.audit.surrogates.TRAINING_STEPS", TRAINING_STEPS)
 
 
 @pytest.fixture(scope="package")
 def photos(tmp_path_factory):
-    return toys.write_images(tmp_path_factory.mktemp("photos"), 7)
+    return toys.write_images(
+        tmp_path_factory.mktemp("photos"), 7, grain=4
+    )  # smooth, so that ten teach the tints
 
 
 @pytest.fixture
 def command(surrogates, photos, tmp_path):
     """Runs `blindside audit` into `tmp_path / "out"`, and returns the rows of its results."""
 
-    def run(victim, *options, data=photos, out=tmp_path / "out"):
+    def run(victim, *options, data=photos, out=tmp_path / "out", eps="16/255"):
+        options = [*([f"--eps={eps}"] if eps else []), *options]
         models = [f"--{role}={spec}" for role, spec in asdict(surrogates).items()]
         main(["audit", f"--data={data}", f"--victim={victim}", f"--out={out}", *models, *map(str, options)])
         return toys.read_csv(out / "results.csv")

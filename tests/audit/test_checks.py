@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindside.attacks import Task
-from blindside.audit import Surrogates, audit, stages
-from blindside.audit.budget import SHARES, WRAP_UP, Clock
+from blindside.audit import audit
+from blindside.audit.attacks import WhiteBox
 from blindside.audit.surrogates import fetch
-from blindside.audit.white_box import WhiteBox
 from blindside.audit.worst_case import worst_cases
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
@@ -44,13 +43,13 @@ class Constant(toys.Tint):
 
 @pytest.fixture
 def opened(surrogates, tmp_path, monkeypatch):
-    """Stops an audit at its first stage, and returns its journal and split."""
+    """Stops an audit at its first stage, and returns its plan and split."""
 
     def stop(*_):
         raise TimeoutError
 
     def run(victim, data, **options):
-        monkeypatch.setattr(stages, "train", stop)
+        monkeypatch.setattr("blindside.audit.procedure.fit_surrogates", stop)
         with pytest.raises(TimeoutError):
             audit(victim, data, tmp_path / "out", surrogates=surrogates, **options)
         return [json.loads((tmp_path / "out" / name).read_text()) for name in ("audit.json", "split.json")]
@@ -93,6 +92,15 @@ def test_a_weak_victim_is_not_called_misordered(classes, skill, seed):
         (["--min-accuracy", "0.5"], "percentage"),
         (["--eps", "16"], "write 16/255"),
         (["--eps", "0"], "above 0"),
+        (["--eps", "[8/255, 0]"], "above 0"),
+        (["--eps", "[]"], "at least one eps"),
+        (["--images", "0"], "from 1 up"),
+        (["--name", "a", "--name", "b"], "a name of its own"),
+        (["--victim", TINT], "each of them once"),
+        (["--victim", "{spec: tests.toys.Tint, sise: 3}"], "unknown setting sise"),
+        (["--victim", "{size: 3}"], "spec: Field required"),
+        (["--imagenet", "timm:test_resnet"], "no pretrained weights"),
+        (["--clip", "timm:test_resnet"], "not a CLIP model"),
         (["--std", "1", "0", "1"], "positive"),
         (["--classes", "missing.txt"], "missing.txt"),
         (["--classes", "imagenet"], "3 outputs, but 1000 classes"),
@@ -161,59 +169,52 @@ def test_images_that_a_weight_file_learnt_from_are_left_out(opened, victim, imag
         audit(victim, images / "train", tmp_path / "other")
 
 
-def test_a_lone_class_is_joined_by_others(opened, photos, tmp_path):
+def test_a_lone_class_is_joined_by_others(opened, surrogates, photos, tmp_path):
     shutil.copytree(photos / "green", tmp_path / "data" / "green")
     journal, split = opened(TINT, tmp_path / "data", classes=toys.CLASSES)
     assert (split["classes"], set(split["splits"]["test"].values())) == (list(toys.CLASSES), {1})
-    assert journal["plan"]["zero_shot"]
-
-
-def test_the_victim_is_never_a_surrogate(surrogates, monkeypatch, clips):
-    victim = load_classifier(surrogates.imagenet)
-    victim.classes = imagenet_classes()
-    with pytest.raises(InputError, match="the imagenet surrogate is the victim itself"):
-        fetch(surrogates, victim, toys.SIZE)
-    monkeypatch.setattr(Surrogates, "clip", surrogates.clip)
-    monkeypatch.setattr("blindside.audit.surrogates.FALLBACKS", Surrogates(clip=clips["resnet"]))
-    assert (
-        fetch(surrogates, load_classifier(surrogates.clip, toys.CLASSES), toys.SIZE)[0].clip
-        == clips["resnet"]
+    assert (list(journal["stages"].values()), journal["unfitted"]) == (
+        [surrogates.clip],
+        [surrogates.imagenet],
     )
+
+
+def test_a_victim_is_never_a_surrogate(surrogates, monkeypatch):
+    victims = [load_classifier(surrogates.imagenet)]
+    with pytest.raises(InputError, match="is the victim itself"):
+        fetch(surrogates, victims, toys.CLASSES, toys.SIZE)
+    monkeypatch.setattr("blindside.audit.surrogates.Surrogates", lambda: surrogates)  # as the defaults
+    networks, notes = fetch(surrogates, victims, toys.CLASSES, toys.SIZE)
+    assert [network.spec for network in networks.values()] == [surrogates.clip, surrogates.scratch]
+    assert notes == [f"{surrogates.imagenet} is a victim, so the attacker does without it."]
+    with pytest.raises(InputError, match="every public network is a victim"):
+        fetch(surrogates, [*victims, load_classifier(surrogates.clip, toys.CLASSES)], toys.CLASSES, toys.SIZE)
 
 
 def test_wordnet_ids_become_the_names_of_their_folders():
     assert read_classes([f"{wnid} some words" for wnid in imagenet_wnids()[:3]]) == imagenet_classes()[:3]
 
 
-def test_time_that_a_stage_leaves_goes_to_the_later_ones(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("blindside.audit.budget.time.monotonic", lambda: now[0])
-    clock = Clock(minutes=10, spent=100)
-    for number, stage in enumerate(SHARES):
-        now[0] += clock.share(stage) * (1 if number else 0.5)
-    assert clock.spent == pytest.approx(600 - WRAP_UP)
-
-
 @given(st.integers(0, 999))
-def test_the_worst_case_is_each_images_worst_black_box_outcome(seed):
-    labels, clean, *attacked = np.random.default_rng(seed).integers(3, size=(7, 20))
-    goals = [(None, False), (None, False), (2, False), (2, False), (None, True)]
-    records = [
-        Row(
-            target=target,
-            white_box=white_box,
-            true_labels=labels,
-            clean_predictions=clean,
-            adversarial_predictions=one,
-        )
-        for one, (target, white_box) in zip(attacked, goals, strict=True)
-    ]
-    untargeted, targeted = worst_cases(records)
-    right = np.all([one == labels for one in (clean, *attacked[:4])], 0)
-    assert ((untargeted["adversarial_predictions"] == labels) == right).all()
-    assert (
-        (targeted["adversarial_predictions"] == 2) == np.any([one == 2 for one in (clean, *attacked[2:4])], 0)
-    ).all()
+def test_the_worst_case_is_each_images_worst_outcome_beside_as_many_tries_of_noise(seed):
+    labels, clean, control, *answers = np.random.default_rng(seed).integers(3, size=(14, 20))
+
+    def row(attack, adversarial, target=None, **changes):
+        aim = Row(target=target, target_name=target and "two", white_box=False, victim="net", eps=16)
+        predictions = Row(true_labels=labels, clean_predictions=clean, adversarial_predictions=adversarial)
+        return Row(attack=attack) | aim | predictions | changes
+
+    rows = [row("dim", one, target) for one, target in zip(answers, [None, None, 2], strict=False)]
+    rows += [row("pgd", answers[3], white_box=True), row("dim", answers[4], eps=8)]
+    rows += [row("dim", answers[5], victim="other"), row("noise", control), row("noise", control, 2)]
+    draws = [row("noise", answers[6], eps=8), *(row("noise", one) for one in answers[7:])]
+    found = [(one["attack"], one["adversarial_predictions"]) for one in worst_cases(rows, draws)]
+
+    assert [attack for attack, _ in found] == ["worst-case", "worst-noise"] * 2
+    for (_, worst), tries in zip(found[:2], (answers[:3], answers[7:10]), strict=True):
+        assert ((worst == labels) == np.all([one == labels for one in (clean, control, *tries)], 0)).all()
+    for (_, worst), tried in zip(found[2:], (answers[2], answers[7]), strict=True):
+        assert ((worst == 2) == np.any([one == 2 for one in (clean, control, tried)], 0)).all()
 
 
 def test_two_swapped_classes_among_many_are_found():
@@ -242,7 +243,7 @@ def test_less_usual_victims_open(kind, opened, photos, tmp_path):
         torch.export.save(
             torch.export.export(toys.Tint(), (toys.random_images(),), dynamic_shapes=[batch]), victim
         )
-    assert opened(victim, photos)[0]["plan"]["white_box"] == (kind != "quantised")
+    assert bool(opened(victim, photos)[0]["white_boxes"]) == (kind != "quantised")
 
 
 def test_a_softmax_does_not_blunt_the_white_box_control():

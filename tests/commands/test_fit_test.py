@@ -36,9 +36,12 @@ def test_help_version_and_configs_import_no_torch():
 def test_every_recipe_parses(recipe, capsys):
     config = printed_config(recipe, capsys)
     written = yaml.safe_load(configs.locate(recipe).read_text())
-    optimizer, given = (one["model"]["init_args"]["optimizer"]["init_args"] for one in (config, written))
-    assert optimizer.get("weight_decay", 0) == given.get("weight_decay", 0.01 if "gentle" in recipe else 0)
     assert config["data"]["batch_size"] == written["data"]["batch_size"]
+    if recipe != "recipes/frozen-surrogate":  # it has no optimiser
+        optimizer, given = (one["model"]["init_args"]["optimizer"]["init_args"] for one in (config, written))
+        assert optimizer.get("weight_decay", 0) == given.get(
+            "weight_decay", 0.01 if "gentle" in recipe else 0
+        )
 
 
 def test_an_unknown_config_lists_the_near_ones(refused):

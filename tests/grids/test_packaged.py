@@ -82,7 +82,7 @@ def test_each_quoted_figure_lands_in_a_cell(name, tmp_path):
     cells = {(cell["row"], cell["column"]): cell["quoted"] for cell in table["cells"]}
     if name == "blindside-imagenet":
         assert [cells[row, "Average"] for row in ("CGNC", "TGAF", "Blindside")] == [58.4, 64.28, None]
-    elif name.startswith("calibration"):
+    elif name.startswith("calibration") or name == "blindside-attack":
         expected = {
             (row, key): figure for row, figures in quoted(name).items() for key, figure in figures.items()
         }

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from blindside.audit.findings import Findings
 from blindside.grids import Plan, read_grid
 from blindside.grids.table import GridTable, write_tables
 from blindside.reporting.report import write_report
+from blindside.reporting.sections.verdict import verdict
 from blindside.runs.reader import read_results
 from blindside.runs.results import COLUMNS, as_rows, parse_settings
 from tests.reporting.folders import Page, loaded, read_table
@@ -63,9 +63,10 @@ def test_a_run_is_reported_with_all_its_rows(name, words, tmp_path):
     assert len(found.rows_of(results)) == len(read_results(SAMPLES / name))
 
 
-def test_an_audits_findings_are_those_that_it_printed():
-    lines = str(Findings.read(SAMPLES / "audit", None)).splitlines()
-    assert [line.split()[-1] for line in lines[:6]] == ["100.0%", "100.0%", "0.0%", "0.0%", "51.5%", "33.3%"]
+def test_an_audits_verdict_has_the_figures_that_it_printed():
+    tiles = verdict(loaded(SAMPLES / "audit")[0]).tiles
+    assert [value.figure for _, value, _ in tiles] == ["100.0", "100.0", "0.0", "0.0", "51.5"]
+    assert "noise gets 33.3%" in tiles[-1][0].remark
 
 
 def test_a_grids_table_opens(tmp_path):

@@ -10,14 +10,18 @@ from blindside.reporting.content import WHITE_BOX, Entry, Figure, Label, Section
 from blindside.reporting.naming import count, count_targets, short_name
 from blindside.reporting.rates import MEANINGS, estimate, title
 from blindside.reporting.study import Study, by_goal, by_victim, headline, undefended
-from blindside.runs.results import NOISE, RATES, WORST_CASE
+from blindside.runs.results import NOISE, RATES, WORST_CASE, WORST_NOISE
 
 Columns = Mapping[str, pd.DataFrame]  # the results under each heading of a table
 
 MOST_BARS = 64  # beyond this, the table is easier to read than the chart
 CLEAN = "no attack"
-CONTROL_COLOURS = {NOISE: GREY, WORST_CASE: RED}
-REMARKS = {NOISE: "random control", WORST_CASE: "per image, over all transfer attacks"}
+CONTROL_COLOURS = {NOISE: GREY, WORST_NOISE: GREY, WORST_CASE: RED}
+REMARKS = {
+    NOISE: "random control",
+    WORST_NOISE: "per image, over as many tries of noise",
+    WORST_CASE: "per image, over all transfer attacks",
+}
 
 
 def victims(study: Study, results: pd.DataFrame) -> Section:
@@ -187,7 +191,7 @@ def _bars(chart: Chart, columns: Columns, rate: str) -> Figure:
     (results,) = columns.values()
     colours = dict.fromkeys(results["attack"][results["white_box"]], COLOURS[1])
     colours |= dict.fromkeys(results["attack"][results["kind"] == WORST_CASE], RED)
-    return chart.bars(series, title(rate), colours | {CLEAN: GREY, NOISE: GREY})
+    return chart.bars(series, title(rate), colours | {CLEAN: GREY, NOISE: GREY, WORST_NOISE: GREY})
 
 
 def _caption(results: pd.DataFrame, rate: str) -> str:

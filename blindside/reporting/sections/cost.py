@@ -12,18 +12,22 @@ from blindside.reporting.content import Figure, Label, Precise, Section, Table, 
 from blindside.reporting.rates import title
 from blindside.reporting.run_info import RunInfo
 from blindside.reporting.study import Study, by_goal, by_victim, headline, members
-from blindside.runs.results import NOISE, WORST_CASE
+from blindside.runs.results import CONTROLS, WORST_CASE
 
 MEASURES = ["seconds", "surrogate_passes", "peak_memory_mb", "psnr", "ssim"]
 PAID_ONCE = "Crafting is for one target. Training is paid once, for the generator and any fitted surrogate."
 NO_FIT = "It is unknown where the fit's folder is not among the report's inputs, or holds no run.json."
+TEXT = (
+    "A surrogate pass takes one image through a surrogate and back, and measures an attack's work. "
+    "Times are wall-clock, so compare them only on the same hardware."
+)
 
 
 def section(study: Study, results: pd.DataFrame) -> Section:
-    found = Section("Cost", "Times are wall-clock, so compare them only on the same hardware.")
+    found = Section("Cost", TEXT)
     for goal, aimed in by_goal(results):
         main = headline(aimed)
-        timed = main[~main["kind"].isin([NOISE, WORST_CASE]) & (main["milliseconds"] > 0)]
+        timed = main[~main["kind"].isin([*CONTROLS, WORST_CASE]) & (main["milliseconds"] > 0)]
         if not timed.empty:
             found.tables.append(_table(study, goal, timed))
         for own in by_victim(timed[timed["is_transfer"]]).values():

@@ -15,7 +15,7 @@ from blindside.reporting.examples import stretched
 from blindside.reporting.run_info import reading
 from blindside.reporting.study import Study, by_goal, headline, undefended
 from blindside.runs.gallery import read_examples
-from blindside.runs.results import NOISE, WORST_CASE
+from blindside.runs.results import CONTROLS, WORST_CASE
 
 # These keep the page small enough to send by mail.
 ATTACKS, IMAGES, LOSSLESS_SIDE = 12, 4, 128
@@ -38,7 +38,7 @@ def _galleries(study: Study, results: pd.DataFrame) -> Iterator[Gallery]:
     """Black-box attacks first, the strongest in front. A test keeps images only for its first budget."""
     attacks = []
     for _, aimed in by_goal(results):
-        shown = undefended(aimed[aimed["kind"] != NOISE])
+        shown = undefended(aimed[~aimed["kind"].isin(CONTROLS)])
         shown = shown.assign(is_aside=~shown.index.isin(headline(aimed).index))
         attacks += [own for _, own in shown.groupby("attack", sort=False)][::-1]
     for own in sorted(attacks, key=lambda own: not own["is_transfer"].any()):
@@ -52,22 +52,34 @@ def _galleries(study: Study, results: pd.DataFrame) -> Iterator[Gallery]:
 
 def _gallery(scored: pd.DataFrame, white_boxes: set[str]) -> Gallery | None:
     """The images that these rows scored, if their run kept them, and every victim's answer."""
-    rows = [row for _, row in scored.sort_values("line").iterrows()]
-    first, examples = rows[0], []
+    first, examples = scored.sort_values("line").iloc[0], []
     with reading(first.run.files.gallery):
         kept = read_examples(first.run.files, set(scored["line"]))
         if kept is None:
             return None
         count = len(kept.positions)
         for at in np.linspace(0, count - 1, min(IMAGES, count)).round().astype(int):
-            position, clean, adversarial = int(kept.positions[at]), kept.clean[at], kept.adversarial[at]
-            label = "" if first.true_labels is None else first.class_names[first.true_labels[position]]
-            pictures = [_picture(pixels) for pixels in (clean, stretched(clean, adversarial), adversarial)]
-            answers = [_prediction(row, position, white_boxes) for row in rows]
-            examples.append(Example(first.image_names[position], label, pictures, answers))
+            position = int(kept.positions[at])
+            examples.append(example(scored, position, kept.clean[at], kept.adversarial[at], white_boxes))
     title = f"{first.attack_name} at {first.eps}/255"
     aim = first.aim if first.image_targets is None else "each image's own target"
     return Gallery(f"{title}, aimed at {aim}" if aim else title, examples)
+
+
+def example(
+    scored: pd.DataFrame,
+    position: int,
+    clean: NDArray[np.uint8],
+    adversarial: NDArray[np.uint8],
+    white_boxes: set[str],
+) -> Example:
+    """One image's pictures, and the answer of the victim of each row that `scored` it."""
+    rows = [row for _, row in scored.sort_values("line").iterrows()]
+    first = rows[0]
+    label = "" if first.true_labels is None else first.class_names[first.true_labels[position]]
+    pictures = [_picture(pixels) for pixels in (clean, stretched(clean, adversarial), adversarial)]
+    answers = [_prediction(row, position, white_boxes) for row in rows]
+    return Example(first.image_names[position], label, pictures, answers)
 
 
 def _prediction(row: pd.Series, position: int, white_boxes: set[str]) -> Prediction:

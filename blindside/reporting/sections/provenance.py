@@ -9,7 +9,7 @@ from blindside.reporting.naming import short_name
 from blindside.reporting.older_rows import STAND_IN
 from blindside.reporting.sections.cost import duration
 from blindside.reporting.study import Study, members
-from blindside.runs.results import NOISE, WORST_CASE
+from blindside.runs.results import CONTROLS, WORST_CASE
 
 UNKNOWN = "not recorded"
 
@@ -50,7 +50,7 @@ def _weights(study: Study) -> Table:
 def _attacks(study: Study) -> Table:
     rows: list[list[Entry]] = []
     for name, results in study.image_sets.items():
-        attacks = results[~results["kind"].isin([NOISE, WORST_CASE])]
+        attacks = results[~results["kind"].isin([*CONTROLS, WORST_CASE])]
         for attack, own in study.rows_of(attacks).groupby("attack_name", sort=False):
             settings = _listed(f"{key}={value}" for key, value in attack_settings(own.iloc[0]).items())
             rows.append(

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from blindside.reporting.content import Entry, Label, Table, Value, decimal
+from blindside.reporting.content import Entry, Figure, Gallery, Label, Table, Value, decimal
 from blindside.reporting.intervals import meets
 from blindside.reporting.naming import count, count_targets
 from blindside.reporting.rates import MEANINGS, TITLES, Estimate, estimate, title
 from blindside.reporting.sections.pairs import difference
 from blindside.reporting.study import Study, by_goal, by_victim, headline, strongest
-from blindside.runs.results import NOISE, WORST_CASE
+from blindside.runs.results import NOISE, WORST_CASE, WORST_NOISE
 
 CAVEAT = (
     "Resisting these attacks does not prove robustness: an attacker with a closer surrogate, with queries or "
@@ -25,13 +25,15 @@ class Finding:
 
     Attributes:
         result: That of the strongest attack, which was picked from `rivals`.
+        spec: The victim's SPEC.
         attacked: Its leading rate.
-        noise: The same rate under noise, on the attack's own targets.
+        noise: The same rate under noise, on the attack's own targets. A worst case meets as many tries.
         like_noise: Whether the attack is not clearly stronger than noise.
     """
 
     result: pd.Series
     rivals: pd.DataFrame
+    spec: str
     attacked: Estimate
     noise: Estimate | None = None
     like_noise: bool = False
@@ -47,6 +49,8 @@ class ThresholdCheck:
 
 @dataclass
 class Verdict:
+    """The page's opening. Only an audit has the fields from `remarks` on."""
+
     headline: str
     lines: list[str] = field(default_factory=list)
     tiles: list[tuple[Label, Value, bool]] = field(default_factory=list)  # the flag marks the main one
@@ -54,6 +58,12 @@ class Verdict:
     checks: list[ThresholdCheck] = field(default_factory=list)
     threat_model: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    subject: str = "Blindside transfer-attack report"
+    remarks: list[str] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    failures: Gallery | None = None
+    advice: list[str] = field(default_factory=list)
 
 
 def verdict(study: Study) -> Verdict:
@@ -68,6 +78,7 @@ def verdict(study: Study) -> Verdict:
     if _victims(findings) > 1:
         rates = dict.fromkeys(one.result.lead_rate for one in findings)
         found.tables = [_table(study, findings, rate) for rate in rates]
+    found.findings = findings
     found.checks = list(_checks(study, findings))
     audits = {run.name: run.audit for run in study.runs.values() if run.files.journal.is_file()}
     threat_model = _merged({name: one.threat_model for name, one in audits.items()}) or _threat_model(study)
@@ -97,15 +108,16 @@ def _findings(study: Study) -> Iterator[Finding]:
 
 
 def _finding(study: Study, result: pd.Series, rivals: pd.DataFrame) -> Finding:
-    attacked, control = result[result.lead_rate], rivals[rivals["kind"] == NOISE]
+    attacked, spec = result[result.lead_rate], study.rows_of(result)["victim"].iloc[0]
+    has_equal_tries = result.kind == WORST_CASE and (rivals["kind"] == WORST_NOISE).any()
+    control = rivals[rivals["kind"] == (WORST_NOISE if has_equal_tries else NOISE)]
     if control.empty:
-        return Finding(result, rivals, attacked)
+        return Finding(result, rivals, spec, attacked)
     rows = study.rows_of(control)
     rows = rows[rows["aim"].isin(["", *result.targets])]
     noise = None if rows.empty else estimate(rows, result.lead_rate)
-    return Finding(
-        result, rivals, attacked, noise, difference(result, control.iloc[0], study.scores).low <= 0
-    )
+    like_noise = difference(result, control.iloc[0], study.scores).low <= 0
+    return Finding(result, rivals, spec, attacked, noise, like_noise)
 
 
 def _victims(findings: list[Finding]) -> int:
@@ -259,5 +271,11 @@ def _cautions(study: Study, findings: list[Finding]) -> Iterator[str]:
             yield f"{victim} was trained on some of the scored images."
         if ((rows["generator"] != "") & (rows["surrogate"] == "")).any():
             yield f"A generator's surrogate is unknown, so its result on {victim} may be white-box."
+        is_audit = worst and (one.rivals["kind"] == WORST_NOISE).any()
+        if is_audit and (one.rivals["success"][one.rivals["white_box"]] < one.result.success).any():
+            yield (
+                f"The white-box attack harms {victim} less than transfer attacks do. The model may hide its "
+                "gradients, which is no defence."
+            )
         if not worst and len(attacks) > 1:
             yield "The strongest attack is picked on the images that score it, which slightly favours it."

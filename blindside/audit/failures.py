@@ -1,0 +1,71 @@
+"""The images that fooled a victim: all of them as PNGs, and a few for the top of the report."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from torchvision.transforms.functional import pil_to_tensor
+
+from blindside.core.pixels import to_bytes
+from blindside.datamodules.images import read_image
+from blindside.lightning_modules import Evaluation
+from blindside.runs.folder import RunDir
+from blindside.runs.gallery import Failure, write_failures
+from blindside.runs.results import NOISE, Row, targets_of
+
+SHOWN = 3
+
+
+def keep_failures(
+    evaluation: Evaluation, rows: Sequence[Row], order: Sequence[int], count: int, run: RunDir
+) -> None:
+    """Delete the saved images that fooled no victim, and choose those that the report shows.
+
+    Args:
+        rows: The evaluation's results, which are of the first `count` images of `order`.
+        order: The positions of all the images that were crafted.
+    """
+    scorer, positions = evaluation.scorer, np.sort(order[:count])
+
+    def file(number: int, position: int) -> Path:
+        planned = evaluation.planned[number]
+        return run.images / scorer.subfolder(planned.key, planned.attacker) / f"{scorer.names[position]}.png"
+
+    fooled: dict[Path, bool] = defaultdict(bool)
+    for number, row in enumerate(rows):
+        if row["attack"] != NOISE:
+            lost = set(positions[_is_fooled(row)].tolist())
+            for position in order:
+                fooled[file(number, position)] |= position in lost
+    for path in (path for path, is_kept in fooled.items() if not is_kept):
+        path.unlink(missing_ok=True)
+
+    failures: dict[int, Failure] = {}
+    images = evaluation.data.selection
+    assert images is not None
+    for number, at in _candidates(rows, positions.searchsorted(order[:count])):
+        if len(failures) < SHOWN and at not in failures and (path := file(number, positions[at])).is_file():
+            clean = to_bytes(images[positions[at]][0])
+            failures[at] = Failure(number, at, clean.numpy(), pil_to_tensor(read_image(path)).numpy())
+    write_failures(run, list(failures.values()))
+
+
+def _is_fooled(row: Row) -> NDArray[np.bool_]:
+    """The answer changed, to a wrong one or to the target."""
+    after = row["adversarial_predictions"]
+    return (after != row["clean_predictions"]) & ((after != row["true_labels"]) | (after == targets_of(row)))
+
+
+def _candidates(rows: Sequence[Row], shuffled: NDArray[np.intp]) -> list[tuple[int, int]]:
+    """Rows and images where a black-box attack at the largest budget succeeded. The rows take turns."""
+    largest, each = max(row["eps"] for row in rows), []
+    for number, row in enumerate(rows):
+        if row["eps"] == largest and row["attack"] != NOISE and not row["white_box"]:
+            won = (row["clean_predictions"] == row["true_labels"]) & _is_fooled(row)
+            if row["target_name"] is not None:
+                won &= row["adversarial_predictions"] == targets_of(row)
+            each.append([(number, int(at)) for at in shuffled if won[at]])
+    return [pair for pair in chain(*zip_longest(*each)) if pair]
