@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
@@ -13,14 +14,12 @@ from blindside.core.precision import float32
 from blindside.core.seeds import seed_for
 from blindside.core.settings import as_list
 from blindside.evaluation.setups import AttackSetup
-from blindside.models import ModelSource
+from blindside.models.generators.targets import TargetChoice
 from blindside.runs.results import NOISE
 
 # The steps of `attacks/blindside`, untargeted and for each target.
 PUBLIC_STEPS, SCRATCH_STEPS = (20, 40), (10, 20)
 WHITE_BOX_STEPS = 10
-PUBLIC_CHANGES: dict[str, float] = {}
-SCRATCH_CHANGES = {"smoothing.grey": 0.0}  # networks that were trained from scratch lean on colour
 
 
 class WhiteBox(Iterative):
@@ -56,17 +55,16 @@ class MoreNoise(Noise):
 def audit_attacks(plan: Plan, public: Sequence[str], scratch: Sequence[str]) -> list[AttackSetup]:
     """The attacks on the fitted surrogates' weight files, then the controls. Further noise comes last."""
     targets = plan.settings["targets"]
-    setups = []
-    for name, files, steps, changes in (
-        ("Public networks", public, PUBLIC_STEPS, PUBLIC_CHANGES),
-        ("Own network", scratch, SCRATCH_STEPS, SCRATCH_CHANGES),
-    ):
-        if files:
-            setups.append(_transfer(f"{name}, untargeted", files, steps[0], changes))
-            setups.append(replace(_transfer(f"{name}, targeted", files, steps[1], changes), targets=targets))
+    setups = _both_goals("Public networks", public, PUBLIC_STEPS, targets)
+    # Networks that were trained from scratch lean on colour.
+    setups += _both_goals("Own network", scratch, SCRATCH_STEPS, targets, smoothing={"grey": 0})
     if plan.unfitted:
-        setup = _transfer("ImageNet networks, without labels", plan.unfitted, PUBLIC_STEPS[0], PUBLIC_CHANGES)
-        setups.append(replace(setup, labels="predicted"))
+        attack = resolve_attack("blindside", changes={"steps": PUBLIC_STEPS[0]})
+        setups.append(
+            AttackSetup(
+                attack, list(plan.unfitted), labels="predicted", method="ImageNet networks, without labels"
+            )
+        )
     tries = sum(len(as_list(setup.targets)) for setup in setups)
     if plan.white_boxes:
         setups.append(AttackSetup(WhiteBox(), method="White-box attack", victims=plan.white_boxes))
@@ -74,8 +72,15 @@ def audit_attacks(plan: Plan, public: Sequence[str], scratch: Sequence[str]) -> 
     return [*setups, AttackSetup(Noise()), *draws]
 
 
-def _transfer(
-    method: str, surrogates: Sequence[ModelSource], steps: int, changes: dict[str, float]
-) -> AttackSetup:
-    attack = resolve_attack("blindside", changes=changes | {"steps": steps})
-    return AttackSetup(attack, list(surrogates), method=method)
+def _both_goals(
+    name: str, surrogates: Sequence[str], steps: tuple[int, int], targets: TargetChoice, **changes: Any
+) -> list[AttackSetup]:
+    if not surrogates:
+        return []
+    untargeted, targeted = (
+        resolve_attack("blindside", changes=changes | {"steps": count}) for count in steps
+    )
+    return [
+        AttackSetup(untargeted, list(surrogates), method=f"{name}, untargeted"),
+        AttackSetup(targeted, list(surrogates), targets, method=f"{name}, targeted"),
+    ]
