@@ -19,13 +19,24 @@ from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.core.precision import device_type, fastest_precision
 from blindside.datamodules import ImageDataModule, Selection, splitting
-from blindside.datamodules.loading import Batches, InOrder, Loader
+from blindside.datamodules.loading import SHOWN_IMAGES, Batches, InOrder, Loader
 from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules import Evaluation
 from blindside.reporting.report import write_report
 from blindside.runner.lightning_cli import TRAINER_DEFAULTS, running
 from blindside.runs.folder import RunDir
 from blindside.runs.results import NOISE, as_rows, make_table
+
+
+class FirstInOrder(InOrder):
+    """Batches of `order`, of which only the first `count` images are reported."""
+
+    def __init__(self, order: list[int], count: int, batch_size: int, done: int) -> None:
+        super().__init__(order, batch_size, rank=0, world=1, done=done)
+        self.order, self.count = order, count
+
+    def shown(self) -> list[int]:
+        return sorted(self.order[:SHOWN_IMAGES])
 
 
 class FirstImages(ImageDataModule):
@@ -49,9 +60,8 @@ class FirstImages(ImageDataModule):
         super().resume_test(min(scored, self.count - 1) // self.batch_size * self.batch_size)
 
     def test_dataloader(self) -> Loader:
-        return self._loader(
-            Batches(self.scored), InOrder(self.order, self.batch_size, 0, 1, self._scored_before)
-        )
+        orders = FirstInOrder(self.order, self.count, self.batch_size, self._scored_before)
+        return self._loader(Batches(self.scored), orders)
 
 
 class AuditScores(callbacks.ScoreCheckpoint):

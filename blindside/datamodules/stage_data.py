@@ -116,7 +116,7 @@ class SelectionData(StageData):
         super().__init__(make_loader)
         loader = make_loader()
         self.selection, self._orders = loader.selection, loader.orders
-        self.name, self.count, self.classes = self.selection.name, len(self.selection), self.selection.classes
+        self.name, self.count, self.classes = self.selection.name, loader.orders.count, self.selection.classes
         self.image_size, self.batch_size = self.selection.frame.size, loader.orders.batch_size
         self.shape = self.selection.frame.shape
         self.labelled, self.shown = bool(self.classes), torch.tensor(loader.orders.shown())

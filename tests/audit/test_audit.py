@@ -344,7 +344,9 @@ def test_attacks_that_are_only_noise_claim_no_harm(surrogates, tmp_path, monkeyp
     stream = torch.Generator().manual_seed(0)
     monkeypatch.setattr(Iterative, "perturb", random_signs)
     photos = toys.write_images(tmp_path / "photos", 40)
-    found = audit(Brittle(), photos, tmp_path / "out", surrogates=surrogates, eps="16/255")
+    options = {"surrogates": surrogates, "eps": "16/255"}
+    assert audit(Brittle(), photos, tmp_path / "out", images=1, **options).images == 1
+    found = audit(Brittle(), photos, tmp_path / "out", images=60, **options)
 
     assert found.worst_accuracy < found.noise_accuracy - 20  # one draw would be an unfair control
     assert not found.beats_noise
