@@ -1,6 +1,5 @@
 """The images that fooled a victim: all of them as PNGs, and a few for the top of the report."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -19,34 +18,29 @@ from blindside.runs.results import NOISE, Row, targets_of
 SHOWN = 3
 
 
-def keep_failures(
-    evaluation: Evaluation, rows: Sequence[Row], order: Sequence[int], count: int, run: RunDir
-) -> None:
+def keep_failures(evaluation: Evaluation, rows: Sequence[Row], order: Sequence[int], run: RunDir) -> None:
     """Delete the saved images that fooled no victim, and choose those that the report shows.
 
     Args:
-        rows: The evaluation's results, which are of the first `count` images of `order`.
-        order: The positions of all the images that were crafted.
+        rows: The evaluation's results, without the worst cases.
+        order: The positions of their images, in the random order in which they were attacked.
     """
-    scorer, positions = evaluation.scorer, np.sort(order[:count])
+    scorer, positions = evaluation.scorer, np.sort(order)
 
     def file(number: int, position: int) -> Path:
         planned = evaluation.planned[number]
         return run.images / scorer.subfolder(planned.key, planned.attacker) / f"{scorer.names[position]}.png"
 
-    fooled: dict[Path, bool] = defaultdict(bool)
-    for number, row in enumerate(rows):
-        if row["attack"] != NOISE:
-            lost = set(positions[_is_fooled(row)].tolist())
-            for position in order:
-                fooled[file(number, position)] |= position in lost
-    for path in (path for path, is_kept in fooled.items() if not is_kept):
-        path.unlink(missing_ok=True)
+    kept = {
+        file(number, position) for number, row in enumerate(rows) for position in positions[_is_fooled(row)]
+    }
+    for path in set(run.images.glob("*/eps-*/**/*.png")) - kept:
+        path.unlink()
 
     failures: dict[int, Failure] = {}
     images = evaluation.data.selection
     assert images is not None
-    for number, at in _candidates(rows, positions.searchsorted(order[:count])):
+    for number, at in _candidates(rows, positions.searchsorted(order)):
         if len(failures) < SHOWN and at not in failures and (path := file(number, positions[at])).is_file():
             clean = to_bytes(images[positions[at]][0])
             failures[at] = Failure(number, at, clean.numpy(), pil_to_tensor(read_image(path)).numpy())

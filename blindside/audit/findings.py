@@ -88,6 +88,7 @@ class Findings:
     def __str__(self) -> str:
         rates = {
             f"Clean accuracy, on {self.held_out_images:,} images": self.clean_accuracy,
+            f"Accuracy on the {self.images:,} that were attacked": self.sample_clean_accuracy,
             **{
                 f"  under transfer attacks of {eps}/255": rate
                 for eps, rate in self.worst_accuracy_by_eps.items()
@@ -100,7 +101,7 @@ class Findings:
         lines = [f"{name:<44}{decimal(rate):>5}%" for name, rate in rates.items() if rate is not None]
         if not self.beats_noise:
             lines.append("The transfer attacks are not clearly more harmful than noise.")
-        caveat = f"Attacked on {self.images:,} images. Resisting transfer attacks does not prove robustness."
+        caveat = "Resisting transfer attacks does not prove robustness."
         return "\n".join([self.victim, *lines, caveat])
 
 
@@ -113,6 +114,6 @@ def write_verdict(run: RunDir) -> list[Findings]:
     names = table["victim"].map(lambda spec: terms.names.get(spec, spec))
     comparisons = [asdict(one) | {"text": str(one)} for one in compare_victims(table, names)]
     # The weakest victim's figures stand at the top, where a script that audits one model looks for them.
-    weakest = min(each, key=lambda one: one["worst_accuracy"])
+    weakest = min(each, key=lambda one: (one["worst_accuracy"], sum(one["worst_accuracy_by_eps"].values())))
     write_json(run.verdict, weakest | verdict | {"victims": each, "comparisons": comparisons})
     return findings

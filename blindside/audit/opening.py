@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -80,23 +81,25 @@ def open_audit(
     networks, left_out = surrogates.fetch(request.surrogates, models, classes, data.image_size)
 
     stages, unfitted = {stage: network.spec for stage, network in networks.items()}, []
-    has_few = 2 * len(set(splits["train"].labels)) <= len(classes)
-    if has_few:
-        del stages[surrogates.SCRATCH]
-        named = [spec for spec in stages.values() if _is_clip(spec) or knows_by_name(spec, classes)]
-        unfitted = [spec for spec in stages.values() if spec not in named] if named else []
-        stages = {stage: spec for stage, spec in stages.items() if spec not in unfitted}
+    if unseen := len(classes) - len(set(splits["train"].labels)):
+        public = [spec for stage, spec in stages.items() if stage != surrogates.SCRATCH]
+        unfitted = [spec for spec in public if not _is_clip(spec) and not knows_by_name(spec, classes)]
+        if 2 * unseen >= len(classes):
+            useful = [spec for spec in public if spec not in unfitted] or public
+            stages = {stage: spec for stage, spec in stages.items() if spec in useful}
 
     data.catalog, data.classes = with_splits(data.catalog, classes, splits), classes
     batch_size = BATCH_SIZES.get(device_type(), BATCH_SIZES["other"])
+    start = time.perf_counter()
     batch = torch.stack([data.scored[position % len(data.scored)][0] for position in range(batch_size)])
+    decoding = (time.perf_counter() - start) / batch_size
     white_boxes = [victim.model.spec for victim in victims if victim.has_gradients(batch[:2])]
     specs = [model.spec for model in models]
     plan = Plan(settings, specs, signatures, white_boxes, stages, unfitted, batch_size, seconds=(0, 0))
     plan.held_out = len(request.samples)
-    plan.seconds = expected_seconds(plan, networks, victims, data, batch)
+    plan.seconds = expected_seconds(plan, networks, victims, data, batch, decoding)
     plan.threat_model = _threat_model(request, len(splits["train"]), batch.shape[2:])
-    plan.notes = [*request.notes, *left_out, *_notes(request, plan, has_few)]
+    plan.notes = [*request.notes, *left_out, *_notes(request, plan, unseen)]
     write_split_file(run.split, classes, splits)
     return plan
 
@@ -109,10 +112,10 @@ def _digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]
 
 
-def _notes(request: Request, plan: Plan, has_few: bool) -> list[str]:
+def _notes(request: Request, plan: Plan, unseen: int) -> list[str]:
     notes, present = [], len(set(request.samples.labels))
-    if has_few:
-        notes.append("Most classes have too few images to learn from, so the attacker leans on their names.")
+    if unseen:
+        notes.append(f"The attacker has no image of {unseen:,} of the classes, and leans on their names.")
     if plan.unfitted and class_numbers(request.classes) is not None:
         notes.append(
             "Class numbers tell CLIP nothing: name the classes with --classes, for a stronger attack."
@@ -141,7 +144,7 @@ def _threat_model(request: Request, fitted: int, shape: Sequence[int]) -> list[s
     return [
         "The attacker never queries the victim, and uses nothing of its weights or its architecture.",
         "The attacker tries each image on surrogates, which are networks that stand in for the victim: "
-        "public pretrained ones, and a small one of the attacker's own.",
+        "public pretrained ones, and any that the attacker trains.",
         f"The attacker has the class names and {fitted:,} labelled images from the same source. "
         "None of those is attacked.",
         f"Each pixel of the {size} px image may change by up to {request.budgets[0]}/255. "

@@ -23,7 +23,7 @@ class Plan:
         signatures: Some of each victim's scores for a fixed image.
         white_boxes: The victims that give gradients.
         stages: The SPEC behind each surrogate that is fitted, by the name of its folder.
-        unfitted: Public networks that are attacked as they are, since the images cannot give them a head.
+        unfitted: Public networks that are attacked as published, since some classes have no image for a head.
         seconds: The expected time of the work that is done once, and of that for each attacked image.
         images: How many are attacked.
         names: The user's names for the victims, by SPEC.

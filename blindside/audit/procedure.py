@@ -29,6 +29,7 @@ from blindside.models.generators.targets import TargetChoice
 from blindside.models.image_size import natural_aspect
 from blindside.models.names import ClassList, read_classes
 from blindside.models.probe import probe
+from blindside.reporting.naming import count
 from blindside.reporting.report import write_report
 from blindside.reporting.sections.cost import duration
 from blindside.runner.imports import import_modules
@@ -210,21 +211,22 @@ def _finish(
         **asdict(source.table_options),
     ).at_size(source.image_size, source.aspect)
     done = int(read_results(run.path)["images"].iloc[0]) if has_whole_results(run) else 0
+    was_finished = plan.images == done
     _choose_count(plan, images, minutes, len(data.scored), done)
     data.count = plan.images
     plan.save(run)
-    if plan.images == done:
+    if was_finished and plan.images == done:
         print(f"{run} is already finished" + (", so nothing more goes to W&B" if wandb else ""))
         write_report([run.path], run.path)
         return
 
     once, each = plan.seconds
-    expected = duration((0 if done else once) + (plan.images - done) * each)
-    print(f"Attacking {plan.images:,} images at {', '.join(plan.settings['eps'][::-1])}.", end=" ")
+    expected = duration((0 if run.scores.exists() else once) + (plan.images - done) * each)
+    print(f"Attacking {count(plan.images, 'image')} at {', '.join(plan.settings['eps'][::-1])}.", end=" ")
     print(f"That should take about {expected} on this machine.", flush=True)
     if not plan.clean_correct:
         held_out = source.selection("all", request.samples)
-        plan.clean_correct = count_clean(request.victims, held_out, plan.batch_size)
+        plan.clean_correct = count_clean(request.victims, data.in_order(held_out))
         plan.save(run)
     attacks = audit_attacks(plan, *fit_surrogates(plan, data, run, wandb))
     score(request.victims, attacks, plan, data, run, wandb)
@@ -238,5 +240,8 @@ def _choose_count(plan: Plan, images: int | None, minutes: float | None, availab
         plan.images, plan.minutes = images, None
     elif minutes is not None:
         once, each = plan.seconds
-        plan.images, plan.minutes = max(FEWEST_IMAGES, done, int((60 * minutes - once) / each)), minutes
+        fitting = max(FEWEST_IMAGES, int((60 * minutes - once) / each))
+        plan.images = max(fitting, done)
+        if fitting > done:
+            plan.minutes = minutes if fitting < available else None
     plan.images = min(plan.images or IMAGES, available)

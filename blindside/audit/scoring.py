@@ -18,7 +18,7 @@ from blindside.audit.victims import Victim
 from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.core.precision import device_type, fastest_precision
-from blindside.datamodules import ImageDataModule, Selection, splitting
+from blindside.datamodules import ImageDataModule, splitting
 from blindside.datamodules.loading import SHOWN_IMAGES, Batches, InOrder, Loader
 from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules import Evaluation
@@ -44,9 +44,11 @@ class FirstImages(ImageDataModule):
 
     Attributes:
         count: How many are reported. They are those of that `test_limit`.
+        done: How many keep their scores from an earlier launch.
     """
 
     count: int
+    done = 0
 
     @property
     def order(self) -> list[int]:
@@ -57,10 +59,10 @@ class FirstImages(ImageDataModule):
         """The audit has already checked the files and chosen their shape."""
 
     def resume_test(self, scored: int) -> None:
-        super().resume_test(min(scored, self.count - 1) // self.batch_size * self.batch_size)
+        self.done = min(scored, self.count - 1) // self.batch_size * self.batch_size
 
     def test_dataloader(self) -> Loader:
-        orders = FirstInOrder(self.order, self.count, self.batch_size, self._scored_before)
+        orders = FirstInOrder(self.order, self.count, self.batch_size, self.done)
         return self._loader(Batches(self.scored), orders)
 
 
@@ -71,6 +73,10 @@ class AuditScores(callbacks.ScoreCheckpoint):
         super().__init__(run, minutes=0.5)
         self.path, self.run, self.data = run.scores, run, data
 
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """A batch that is crafted again overwrites its images, so its earlier scores go too."""
+        self.evaluation.scorer.ledger.keep(self.data.order[: self.data.done])
+
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.evaluation.scorer.ledger.keep(self.data.order[: self.data.count])
         self.save(trainer)
@@ -78,7 +84,7 @@ class AuditScores(callbacks.ScoreCheckpoint):
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         evaluation = self.evaluation
         rows = as_rows(evaluation.table)
-        keep_failures(evaluation, rows, self.data.order, self.data.count, self.run)
+        keep_failures(evaluation, rows, self.data.order[: self.data.count], self.run)
         draws = [row for row in rows if row["attack"] == NOISE and row["method"]]
         rows = rows[: -len(draws)]
         evaluation.table = make_table([*rows, *worst_cases(rows, draws)])
@@ -88,10 +94,9 @@ class AuditScores(callbacks.ScoreCheckpoint):
         """Unlike a test's checkpoint, the file stays."""
 
 
-def count_clean(victims: Sequence[Victim], images: Selection, batch_size: int) -> dict[str, int]:
+def count_clean(victims: Sequence[Victim], batches: Loader) -> dict[str, int]:
     """How many of the images each victim gets right."""
     correct = {victim.model.spec: 0 for victim in victims}
-    batches = torch.utils.data.DataLoader(images, batch_size)
     for pixels, labels, _ in progress_bar("Measuring clean accuracy", batches):
         for victim in victims:
             right = victim.scores(pixels).argmax(1) == torch.tensor(victim.outputs)[labels]

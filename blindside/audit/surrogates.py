@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -160,11 +161,7 @@ def _follow_move(folder: RunDir, data: ImageDataModule) -> None:
 
 @torch.no_grad()
 def _accuracy(weights: str | Path, data: ImageDataModule) -> float:
-    """In percent, on images that it did not learn from."""
+    """The mean over the classes, in percent, on images that it did not learn from."""
     network, sample = load_classifier(weights), data.select("test", limit=SAMPLED)
-    batches = torch.utils.data.DataLoader(sample, SCRATCH_BATCH)
-    return (
-        100
-        * sum(int((network(images).argmax(1) == labels).sum()) for images, labels, _ in batches)
-        / len(sample)
-    )
+    answers = torch.cat([network(batch.images).argmax(1) for batch in data.in_order(sample)]).numpy()
+    return 100 * fmean((answers[sample.labels == label] == label).mean() for label in set(sample.labels))

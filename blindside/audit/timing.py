@@ -26,8 +26,12 @@ def expected_seconds(
     victims: Sequence[Victim],
     data: ImageDataModule,
     images: Tensor,
+    decoding: float,
 ) -> tuple[float, float]:
-    """The time of the work that is done once, and of that for each attacked image. `images` is one batch."""
+    """The time of the work that is done once, and of that for each attacked image.
+
+    `images` is one batch, and `decoding` the seconds that each of them took to load.
+    """
     device = device_type()
     public = {}
     for stage, network in networks.items():
@@ -37,12 +41,17 @@ def expected_seconds(
     scratch = public.pop(surrogates.SCRATCH) * (surrogates.SCRATCH in plan.stages)
     scoring = {victim.model.spec: _seconds_an_image(victim.scores, images) for victim in victims}
 
-    once = OVERHEAD * (len(plan.stages) + 1) + plan.held_out * sum(scoring.values())
-    once += surrogates.head_images(data) * sum(public.get(stage, 0) for stage in plan.stages)
-    once += surrogates.scratch_steps(data) * surrogates.SCRATCH_BATCH * TRAINING_STEP * scratch
+    once = OVERHEAD * (len(plan.stages) + 1) + plan.held_out * (decoding + sum(scoring.values()))
+    once += surrogates.head_images(data) * sum(decoding + public.get(stage, 0) for stage in plan.stages)
+    once += (
+        surrogates.scratch_steps(data)
+        * surrogates.SCRATCH_BATCH
+        * (TRAINING_STEP * scratch + (decoding if scratch else 0))
+    )
 
     targets = len(as_list(plan.settings["targets"]))
     steps = attacks.WHITE_BOX_STEPS * sum(scoring[spec] for spec in plan.white_boxes)
+    steps += attacks.PUBLIC_STEPS[0] * fmean(public.values()) if plan.unfitted else 0
     for (untargeted, targeted), seconds in (
         (attacks.PUBLIC_STEPS, fmean(public.values())),
         (attacks.SCRATCH_STEPS, scratch),

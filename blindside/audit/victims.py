@@ -63,12 +63,13 @@ class Victim:
 
 
 def load_victim(victim: VictimSource, settings: dict[str, Any], classes: Sequence[str]) -> Classifier:
-    """The model, with those of a `ModelSpec`'s `settings` that were given. `classes` are the data's."""
+    """The model, with the given `settings` where it has none of its own. `classes` are the data's."""
     given = {name: value for name, value in settings.items() if value is not None and value is not False}
     if isinstance(victim, nn.Module):
         return load_described(ModelSpec(type(unwrap(victim)).__name__, **given), module=victim)
     model = victim if isinstance(victim, ModelSpec) else ModelSpec(os.fspath(victim))
-    return load_described(replace(model, **given), classes)
+    unset = {name: value for name, value in given.items() if getattr(model, name) == getattr(ModelSpec, name)}
+    return load_described(replace(model, **unset), classes)
 
 
 def match_classes(

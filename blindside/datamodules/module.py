@@ -198,10 +198,10 @@ class ImageDataModule(LightningDataModule):
         return self._loader(Batches(self.training, augment), orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:
-        return self._in_order(self.validation) if len(self.validation) else []
+        return self.in_order(self.validation) if len(self.validation) else []
 
     def test_dataloader(self) -> Loader:
-        return self._in_order(self.scored, self._scored_before)
+        return self.in_order(self.scored, self._scored_before)
 
     def predict_dataloader(self) -> DataLoader[Any]:
         """The test split. A plain loader, so that Lightning can say which images a prediction is of."""
@@ -277,7 +277,8 @@ class ImageDataModule(LightningDataModule):
         cores //= self.trainer.num_devices if self.trainer else 1
         return min(8, cores - 1) if cores > 2 else 0
 
-    def _in_order(self, selection: Selection, done: int = 0) -> Loader:
+    def in_order(self, selection: Selection, done: int = 0) -> Loader:
+        """The batches of any selection, without augmentation and without its first `done` images."""
         orders = InOrder(range(len(selection)), self.batch_size, self._rank, self._world, done)
         return self._loader(Batches(selection), orders)
 

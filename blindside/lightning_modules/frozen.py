@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from blindside.core.classes import imagenet_classes, name_key, prompt
 from blindside.core.spec import ModelSpec
 from blindside.datamodules import Batch
+from blindside.datamodules.naming import class_numbers
 from blindside.errors import InputError
 from blindside.lightning_modules.supervised import SupervisedTraining
 from blindside.models import Classifier
@@ -113,7 +114,7 @@ class HeadFitting(SupervisedTraining):
 
     def _with_names(self, rows: Tensor, counts: Tensor) -> Tensor:
         classes, has_few = self.classifier.classes, counts < FEW_IMAGES
-        if not classes or not has_few.any():
+        if not classes or class_numbers(classes) is not None or not has_few.any():
             return rows
         names = load_clip(self.surrogate).encode([prompt(classes, label) for label in range(len(classes))])
         return F.normalize(counts[:, None] * rows + 2 * has_few[:, None] * without(names, names.mean(0)))

@@ -293,11 +293,11 @@ def test_a_stopped_moved_and_extended_audit_equals_a_straight_one(
         with monkeypatch.context() as patch:
             patch.setattr(Progress, hook, lambda *_: os.kill(os.getpid(), signal.SIGTERM))
             with pytest.raises(SystemExit, match="143"):
-                command(victim, "--images=6", data=data, out=out)
+                command(victim, "--images=11", data=data, out=out)
         out, data = out.rename(tmp_path / f"out-{hook}"), data.rename(tmp_path / f"data-{hook}")
     head = next(out.glob("public-1-*/weights.safetensors")).stat().st_mtime_ns
-    monkeypatch.chdir(tmp_path)
-    assert {row["images"] for row in command("model.pt2", data=data, out=out)} == {"6"}  # spelt another way
+    monkeypatch.chdir(tmp_path)  # so that the victim is spelt another way
+    assert {row["images"] for row in command("model.pt2", "--images=6", data=data, out=out)} == {"6"}
     printed = capsys.readouterr().out
     assert "Resuming from step 1\n" in printed
     assert "4 images are scored" in printed

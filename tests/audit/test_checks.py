@@ -13,11 +13,12 @@ from blindside.attacks import Task
 from blindside.audit import audit
 from blindside.audit.attacks import WhiteBox
 from blindside.audit.surrogates import fetch
+from blindside.audit.victims import load_victim
 from blindside.audit.worst_case import worst_cases
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
 from blindside.evaluation.class_order import misordered, traded
-from blindside.models import Classifier, load_classifier
+from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.models.names import read_classes
 from blindside.objectives import Goal
@@ -177,6 +178,20 @@ def test_a_lone_class_is_joined_by_others(opened, surrogates, photos, tmp_path):
         [surrogates.clip],
         [surrogates.imagenet],
     )
+
+
+def test_a_class_that_the_attacker_lacks_adds_an_attack_without_labels(opened, surrogates, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    for file in sorted((data / "blue").iterdir())[1:]:
+        file.unlink()
+    plan, _ = opened(TINT, data)
+    assert (len(plan["stages"]), plan["unfitted"]) == (3, [surrogates.imagenet])
+    assert "no image of 1 of the classes" in plan["notes"][0]
+
+
+def test_a_victims_own_settings_outrank_the_shared_ones():
+    victim = load_victim(ModelSpec(TINT, mean=0.5), {"mean": 0.1, "std": 0.2}, ())
+    assert (victim.preprocessing.mean[0], victim.preprocessing.std[0]) == (0.5, 0.2)
 
 
 def test_a_victim_is_never_a_surrogate(surrogates, monkeypatch):

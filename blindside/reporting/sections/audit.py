@@ -59,15 +59,13 @@ def _headline(finding: Finding, run: RunInfo, name: str = "") -> str:
     assert finding.noise is not None
     name = name or run.audit.names.get(finding.spec, UNNAMED)
     clean, attacked, noise = (
-        f"{decimal(one.value)}%" for one in (_clean(finding, run), finding.attacked, finding.noise)
+        f"{decimal(one.value)}%" for one in (finding.result.clean_accuracy, finding.attacked, finding.noise)
     )
     if finding.like_noise:
         return (
             f"Transfer attacks do not clearly harm {name} more than random noise does: "
             f"its accuracy is {attacked} under them, and {noise} under noise."
         )
-    if finding.attacked.value >= _clean(finding, run).value:  # the attacked images are easier than the rest
-        clean = f"{decimal(finding.result.clean_accuracy.value)}%"
     harm = f"Transfer attacks cut the accuracy of {name} from {clean} to {attacked}."
     return f"{harm} Random noise leaves {noise}."
 
@@ -78,6 +76,8 @@ def _ranking(names: list[str], wins: list[tuple[str | None, str]]) -> str:
             if len(names) == 2:
                 return f"{name} is more robust to transfer attacks than {wins[0][1]}."
             return f"{name} is the most robust of {len(names)} models to transfer attacks."
+    if len(names) == 2:
+        return "Neither model is clearly the more robust to transfer attacks."
     return f"None of the {len(names)} models is clearly the most robust to transfer attacks."
 
 
@@ -94,9 +94,9 @@ def _terms(findings: list[Finding], run: RunInfo) -> list[str]:
     ]
     if run.audit.minutes:
         lines[-1] += f", a number that it chose for a run of {run.audit.minutes:g} min"
-    if len(findings) == 1:
-        lines[-1] += f". The model got {decimal(result.clean_accuracy.value)}% of those right beforehand"
-    return [*lines[:-1], f"{lines[-1]}."]
+    clean = _listed([f"{decimal(_clean(one, run).value)}%" for one in findings])
+    lines[-1] += f". On all {run.audit.held_out:,} labelled images, the clean accuracy is {clean}."
+    return lines
 
 
 def _tiles(findings: list[Finding], run: RunInfo) -> Iterator[tuple[Label, Value, bool]]:
@@ -162,7 +162,7 @@ def _advice(findings: list[Finding], run: RunInfo) -> Iterator[str]:
     if any(one.like_noise for one in findings):
         yield (
             "Do not take a result near noise for safety. Try surrogates that are closer to the model with "
-            "--imagenet. The white-box attack shows what a leak of the weights would allow."
+            "--imagenet, and remember that an attacker who has the weights can do far more."
         )
     if any(one.noise and one.noise.value < 0.75 * one.result.clean_accuracy.value for one in findings):
         yield f"Noise alone costs {subject} over a quarter of its accuracy, so train it on noisy images too."
