@@ -1,6 +1,6 @@
 # Our targeted recipe, for eight targets. Give it recipes/robust-surrogate's file, or any other surrogates
 # that know the targets.
-# These are recipes/small/blindside-targeted's settings at 224 px, with a lower rate for a far longer run.
+# It is recipes/small/blindside-targeted at 224 px, with attacks/blindside's loss and a lower rate for a long run.
 model:
   class_path: blindside.lightning_modules.GeneratorTraining
   init_args:
@@ -9,12 +9,17 @@ model:
       init_args: {tint: 2, embedding_dim: 64}
     targets: standard
     objective:
-      class_path: blindside.objectives.Softened
+      class_path: blindside.objectives.Rescaled
       init_args:
+        ratio: 1.3
         objective:
-          class_path: blindside.objectives.Balanced
+          class_path: blindside.objectives.Softened
           init_args:
-            objective: {class_path: blindside.objectives.Logit}
+            softness: 0.45
+            objective:
+              class_path: blindside.objectives.Balanced
+              init_args:
+                objective: {class_path: blindside.objectives.Lead}
     optimizer:
       class_path: blindside.optimizers.OrthogonalAdam
       init_args: {lr: 2.0e-3}
