@@ -1,6 +1,5 @@
 """The attacks of an audit. All but the white-box control are made with no sight of the victims."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +13,12 @@ from blindside.core.precision import float32
 from blindside.core.seeds import seed_for
 from blindside.core.settings import as_list
 from blindside.evaluation.setups import AttackSetup
-from blindside.models.generators.targets import TargetChoice
 from blindside.runs.results import NOISE
 
 # The steps of `attacks/blindside`, untargeted and for each target.
 PUBLIC_STEPS, SCRATCH_STEPS = (20, 40), (10, 20)
 WHITE_BOX_STEPS = 10
+SMALL_IMAGES = 160  # px; below this, the gradient's usual blur is too coarse
 
 
 class WhiteBox(Iterative):
@@ -52,35 +51,34 @@ class MoreNoise(Noise):
         return super().perturb(images, replace(task, seeds=[seed_for(one, self.draw) for one in task.seeds]))
 
 
-def audit_attacks(plan: Plan, public: Sequence[str], scratch: Sequence[str]) -> list[AttackSetup]:
+def audit_attacks(plan: Plan, public: list[str], scratch: list[str], image_size: int) -> list[AttackSetup]:
     """The attacks on the fitted surrogates' weight files, then the controls. Further noise comes last."""
-    targets = plan.settings["targets"]
-    setups = _both_goals("Public networks", public, PUBLIC_STEPS, targets)
-    # Networks that were trained from scratch lean on colour.
-    setups += _both_goals("Own network", scratch, SCRATCH_STEPS, targets, smoothing={"grey": 0})
-    if plan.unfitted:
-        attack = resolve_attack("blindside", changes={"steps": PUBLIC_STEPS[0]})
-        setups.append(
-            AttackSetup(
-                attack, list(plan.unfitted), labels="predicted", method="ImageNet networks, without labels"
-            )
+
+    def transfer(method: str, surrogates: list[str], steps: int, **setup: Any) -> AttackSetup:
+        changes: dict[str, float] = {"steps": steps}
+        if image_size < SMALL_IMAGES:
+            changes["smoothing.size"] = 3
+        if surrogates == scratch:  # networks that were trained from scratch lean on colour
+            changes["smoothing.grey"] = 0
+        return AttackSetup(
+            resolve_attack("blindside", changes=changes), list(surrogates), method=method, **setup
         )
+
+    setups = []
+    for name, files, (untargeted, targeted) in (
+        ("Public networks", public, PUBLIC_STEPS),
+        ("Own network", scratch, SCRATCH_STEPS),
+    ):
+        if files:
+            setups.append(transfer(f"{name}, untargeted", files, untargeted))
+            setups.append(transfer(f"{name}, targeted", files, targeted, targets=plan.settings["targets"]))
+    if len(public) > 1:  # a small CNN alone is cheap, and fools other CNNs on other images than the ensemble
+        setups.append(transfer("One public network, untargeted", public[:1], PUBLIC_STEPS[0]))
+    if plan.unfitted:
+        name = "ImageNet networks, without labels"
+        setups.append(transfer(name, plan.unfitted, PUBLIC_STEPS[0], labels="predicted"))
     tries = sum(len(as_list(setup.targets)) for setup in setups)
     if plan.white_boxes:
         setups.append(AttackSetup(WhiteBox(), method="White-box attack", victims=plan.white_boxes))
     draws = [AttackSetup(MoreNoise(draw), method=f"noise {draw}") for draw in range(2, tries + 2)]
     return [*setups, AttackSetup(Noise()), *draws]
-
-
-def _both_goals(
-    name: str, surrogates: Sequence[str], steps: tuple[int, int], targets: TargetChoice, **changes: Any
-) -> list[AttackSetup]:
-    if not surrogates:
-        return []
-    untargeted, targeted = (
-        resolve_attack("blindside", changes=changes | {"steps": count}) for count in steps
-    )
-    return [
-        AttackSetup(untargeted, list(surrogates), method=f"{name}, untargeted"),
-        AttackSetup(targeted, list(surrogates), targets, method=f"{name}, targeted"),
-    ]

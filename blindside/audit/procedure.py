@@ -228,7 +228,7 @@ def _finish(
         held_out = source.selection("all", request.samples)
         plan.clean_correct = count_clean(request.victims, data.in_order(held_out))
         plan.save(run)
-    attacks = audit_attacks(plan, *fit_surrogates(plan, data, run, wandb))
+    attacks = audit_attacks(plan, *fit_surrogates(plan, data, run, wandb), data.image_size)
     score(request.victims, attacks, plan, data, run, wandb)
 
 

@@ -52,13 +52,13 @@ def expected_seconds(
     targets = len(as_list(plan.settings["targets"]))
     steps = attacks.WHITE_BOX_STEPS * sum(scoring[spec] for spec in plan.white_boxes)
     steps += attacks.PUBLIC_STEPS[0] * fmean(public.values()) if plan.unfitted else 0
+    steps += attacks.PUBLIC_STEPS[0] * next(iter(public.values()))
     for (untargeted, targeted), seconds in (
         (attacks.PUBLIC_STEPS, fmean(public.values())),
         (attacks.SCRATCH_STEPS, scratch),
     ):
         steps += (untargeted + targets * targeted) * seconds
-    # Two kinds of surrogate each have an untargeted try and one for each target, and noise has as many.
-    tries = 4 * (1 + targets) + 2
+    tries = 2 * (4 + 2 * targets)  # of the attacks and the controls, and as many of noise
     return once, len(plan.settings["eps"]) * (ATTACK_STEP * steps + tries * sum(scoring.values()))
 
 

@@ -76,7 +76,9 @@ def test_an_exported_victim_gets_every_attack_a_worst_case_and_a_report(command,
     kinds = ["blindside", "blindside", "noise", "worst-case", "worst-noise"]
     for eps in ("4", "8", "16"):
         own = [row for row in rows if row["eps"] == eps]
-        assert sorted(row["attack"] for row in own if not row["target_name"]) == sorted([*kinds, "pgd"])
+        assert sorted(row["attack"] for row in own if not row["target_name"]) == sorted(
+            [*kinds, "blindside", "pgd"]
+        )
         assert sorted(row["attack"] for row in own if row["target_name"] == "per-image") == kinds
         assert {row["linf"] for row in own if not row["attack"].startswith("worst")} == {eps}
     assert {row["attack"] for row in rows if row["white_box"] == "true"} == {"pgd"}
