@@ -15,7 +15,7 @@ from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Failure, write_failures
 from blindside.runs.results import NOISE, Row, targets_of
 
-SHOWN = 3
+SHOWN = 2
 
 
 def keep_failures(evaluation: Evaluation, rows: Sequence[Row], order: Sequence[int], run: RunDir) -> None:

@@ -190,8 +190,9 @@ def _bars(chart: Chart, columns: Columns, rate: str) -> Figure:
         return chart.bars(series, title(rate))
     (results,) = columns.values()
     colours = dict.fromkeys(results["attack"][results["white_box"]], COLOURS[1])
-    colours |= dict.fromkeys(results["attack"][results["kind"] == WORST_CASE], RED)
-    return chart.bars(series, title(rate), colours | {CLEAN: GREY, NOISE: GREY, WORST_NOISE: GREY})
+    for kind, colour in CONTROL_COLOURS.items():
+        colours |= dict.fromkeys(results["attack"][results["kind"] == kind], colour)
+    return chart.bars(series, title(rate), colours | {CLEAN: GREY})
 
 
 def _caption(results: pd.DataFrame, rate: str) -> str:
