@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -109,7 +109,7 @@ def write_verdict(run: RunDir) -> list[Findings]:
     """Write `verdict.json` for a finished audit, and return each victim's findings."""
     table, terms = read_results(run.path, per_image=True), AuditTerms.read(run.journal)
     findings = [Findings.of(rows, run, terms) for _, rows in table.groupby("victim", sort=False)]
-    each = [asdict(one) | {"report": one.report.name} for one in findings]
+    each: list[dict[str, Any]] = [asdict(one) | {"report": one.report.name} for one in findings]
     verdict = {"format": 1, "passed": all(one.passed for one in findings), "min_accuracy": terms.min_accuracy}
     names = table["victim"].map(lambda spec: terms.names.get(spec, spec))
     comparisons = [asdict(one) | {"text": str(one)} for one in compare_victims(table, names)]

@@ -277,11 +277,12 @@ def test_victims_share_their_images_and_get_a_paired_verdict(command, tmp_path, 
     assert (verdict["passed"], verdict["comparisons"][0]["more_robust"]) == (False, "Marked")
 
     # Damaged results are written again, and eleven images cannot show that an accuracy is above 95%.
+    before = answers(out)
     (out / "results.csv").write_text("")
     with pytest.raises(SystemExit, match=r"^1$"):
         command(marked, *others, "--min-accuracy=95", data=photos)
     assert "of Marked needs more images to reach 95%" in capsys.readouterr().err
-    assert toys.read_csv(out / "results.csv") == rows
+    assert (len(toys.read_csv(out / "results.csv")), answers(out)) == (len(rows), before)
 
 
 def test_a_stopped_moved_and_extended_audit_equals_a_straight_one(

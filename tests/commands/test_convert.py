@@ -119,7 +119,7 @@ def test_a_file_that_does_not_fit_is_refused(tmp_path, refused):
     state = checkpoint(SHARED)
     with refused("as a checkpoint of cgnc"):
         convert(state, tmp_path, "cgnc")
-    with refused("pickled objects"):
+    with refused("whole pickled model", "runs its code"):
         convert(toys.Tint(), tmp_path, "bia")
     with refused("does not give its target"):
         convert(state, tmp_path, "ttp")
