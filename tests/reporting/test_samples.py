@@ -65,7 +65,7 @@ def test_a_run_is_reported_with_all_its_rows(name, words, tmp_path):
 
 def test_an_audits_verdict_has_the_figures_that_it_printed():
     tiles = verdict(loaded(SAMPLES / "audit")[0]).tiles
-    assert [value.figure for _, value, _ in tiles] == ["100.0", "100.0", "0.0", "0.0", "51.5"]
+    assert [value.figure for _, value, _ in tiles] == ["100.0", "100.0", "0.0", "0.0†", "51.5"]
     assert "noise gets 33.3%" in tiles[-1][0].remark
 
 
