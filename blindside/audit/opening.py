@@ -1,5 +1,6 @@
 """Opening an audit: checking the victims, splitting the images and choosing the surrogates."""
 
+import copy
 import hashlib
 import json
 import time
@@ -69,11 +70,8 @@ def open_audit(
     request: Request, settings: dict[str, Any], signatures: list[list[float]], run: RunDir
 ) -> Plan:
     """Nothing is written until every check has passed."""
-    victims, classes, data = (
-        request.victims,
-        request.classes,
-        request.data.at_size(request.data.image_size, request.data.aspect),
-    )
+    victims, classes = request.victims, request.classes
+    data = copy.copy(request.data)  # it is given the audit's own split below
     splits = images.divide(data, request.samples, len(classes), request.seed)
     for victim in victims:
         victim.check(data, request.samples, request.min_clean_accuracy, request.seed)

@@ -44,25 +44,28 @@ class FirstImages(ImageDataModule):
 
     Attributes:
         count: How many are reported. They are those of that `test_limit`.
-        done: How many keep their scores from an earlier launch.
     """
 
     count: int
-    done = 0
 
     @property
     def order(self) -> list[int]:
         whole = math.ceil(self.count / self.batch_size) * self.batch_size
         return splitting.shuffled(self.scored.samples, self.split_seed)[:whole].tolist()
 
+    @property
+    def scored_earlier(self) -> list[int]:
+        """The positions that keep their scores from an earlier launch."""
+        return self.order[: self._scored_before]
+
     def setup(self, stage: str) -> None:
         """The audit has already checked the files and chosen their shape."""
 
     def resume_test(self, scored: int) -> None:
-        self.done = min(scored, self.count - 1) // self.batch_size * self.batch_size
+        self._scored_before = min(scored, self.count - 1) // self.batch_size * self.batch_size
 
     def test_dataloader(self) -> Loader:
-        orders = FirstInOrder(self.order, self.count, self.batch_size, self.done)
+        orders = FirstInOrder(self.order, self.count, self.batch_size, self._scored_before)
         return self._loader(Batches(self.scored), orders)
 
 
@@ -75,7 +78,7 @@ class AuditScores(callbacks.ScoreCheckpoint):
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """A batch that is crafted again overwrites its images, so its earlier scores go too."""
-        self.evaluation.scorer.ledger.keep(self.data.order[: self.data.done])
+        self.evaluation.scorer.ledger.keep(self.data.scored_earlier)
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.evaluation.scorer.ledger.keep(self.data.order[: self.data.count])

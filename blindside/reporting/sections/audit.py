@@ -139,11 +139,8 @@ def _failures(study: Study, run: RunInfo) -> Gallery | None:
             row = rows[rows["line"] == failure.row].iloc[0]
             alike = rows[(rows[["method", "eps", "aim"]] == row[["method", "eps", "aim"]]).all(axis=1)]
             examples.append(example(alike, int(failure.position), failure.clean, failure.adversarial, set()))
-    return (
-        Gallery(f"Images that fooled {'a' if len(run.audit.clean_correct) > 1 else 'the'} model", examples)
-        if examples
-        else None
-    )
+    subject = "a model" if len(run.audit.clean_correct) > 1 else UNNAMED
+    return Gallery(f"Images that fooled {subject}", examples) if examples else None
 
 
 def _advice(findings: list[Finding], run: RunInfo) -> Iterator[str]:
