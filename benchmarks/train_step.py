@@ -18,7 +18,6 @@ from blindside.core.precision import autocast
 from blindside.models import ModelSpec, load_classifier
 from blindside.models.generators import CGNC, Targets
 from blindside.models.speedups import speed_up
-from blindside.training.views import make_view
 
 VIEWS = ("plain", "rotated", "augmented")
 
@@ -27,7 +26,7 @@ def release(surrogate_spec: str, batch: int, size: int, turn: Turn) -> None:
     """Its images are already on the device, and its views already made: it pays for no loading."""
     generator, surrogate = ReleasedCGNC().to(DEVICE), props.plain_classifier(surrogate_spec)
     optimizer = torch.optim.Adam(generator.parameters(), 2e-4, betas=(0.5, 0.999))
-    views = [make_view(view, props.random_images(batch, size)) for view in VIEWS]  # type: ignore[arg-type]
+    views = [props.random_images(batch, size) for _ in VIEWS]
     text = F.normalize(torch.randn(batch, TEXT, device=DEVICE))
     targets = torch.randint(1000, (batch,), device=DEVICE)
     while True:

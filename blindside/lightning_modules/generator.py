@@ -160,8 +160,8 @@ class GeneratorTraining(Training):
         *earlier_views, last_view = self.views
         losses = []
         for view in earlier_views:  # differentiated at once, so that memory holds one view's graph at a time
-            losses.append(settled(self.view_loss(make_view(view, batch.images), goal), weights, scaler))
-        losses.append(self.view_loss(make_view(last_view, batch.images), goal))
+            losses.append(settled(self.view_loss(make_view(view, batch), goal), weights, scaler))
+        losses.append(self.view_loss(make_view(last_view, batch), goal))
         return torch.stack(losses).sum()
 
     def view_loss(self, images: Tensor, goal: Goal) -> Tensor:

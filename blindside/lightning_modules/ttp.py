@@ -43,7 +43,7 @@ class TargetMatching(GeneratorTraining):
             real = self.surrogate(
                 default_collate([self.target_images[index][0] for index in drawn]).to(self.device)
             )
-        views = [self.surrogate(self.perturb(make_view(view, batch.images), goal)) for view in self.views]
+        views = [self.surrogate(self.perturb(make_view(view, batch), goal)) for view in self.views]
         with torch.autocast(self.device.type, enabled=False):
             return matching_loss(views, real)
 

@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from blindside.datamodules import Batch
 from blindside.errors import InputError
 
 View = Literal["plain", "rotated", "augmented"]
 
 
-def make_view(view: View, images: Tensor) -> Tensor:
-    """Square images in, the same shape out, with a fresh draw for each image."""
+def make_view(view: View, batch: Batch) -> Tensor:
+    """That view of a batch's images, in their shape and with a fresh draw for each."""
+    images = batch.images
     if view == "rotated":
         if images.shape[2] != images.shape[3]:
             raise InputError(f"the rotated view needs square images, not {list(images.shape[2:])}")

@@ -6,6 +6,7 @@ import torch
 from lightning import Callback
 from safetensors.torch import load_file
 
+from blindside.datamodules import Batch
 from blindside.lightning_modules.masked import patch_mask
 from blindside.models import Generator, load_classifier, load_generator
 from blindside.models.generators import Targets
@@ -144,7 +145,8 @@ def test_the_mask_zeroes_nine_whole_patches_of_49_anew_for_each_image():
 
 def test_views_draw_for_each_image_and_keep_whole_levels():
     images = toys.random_images(1).repeat(32, 1, 1, 1)
-    rotated, augmented = make_view("rotated", images), make_view("augmented", images) * 255
+    batch = Batch(images, torch.zeros(len(images)), torch.arange(len(images)))
+    rotated, augmented = make_view("rotated", batch), make_view("augmented", batch) * 255
     assert len(rotated.unique(dim=0)) == 4
     assert len(augmented.unique(dim=0)) == 32
     torch.testing.assert_close(augmented, augmented.round())
