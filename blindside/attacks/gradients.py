@@ -15,6 +15,8 @@ from blindside.objectives import Loss
 Gradient = Callable[[Tensor], Tensor]
 # A tensor to differentiate by, and the number of a copy, to that copy of the batch.
 Copier = Callable[[Tensor, int], Tensor]
+# The same for a run of numbers. The copies come one after another, in one batch unless their sizes differ.
+Maker = Callable[[Tensor, slice], list[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -33,36 +35,47 @@ class Probe:
     chunk: int = 1
     eps: float = 0.0
 
-    @torch.enable_grad()
     def __call__(
         self, point: Tensor, copier: Copier = lambda images, _: images, copies: int = 1
     ) -> tuple[Tensor, Tensor]:
         """The mean loss over all images of all copies, and its gradient with respect to `point`."""
+
+        def make(point: Tensor, part: slice) -> list[Tensor]:
+            made = (copier(point, number) for number in range(copies)[part])
+            groups = [list(alike) for _, alike in groupby(made, Tensor.size)]
+            return [torch.cat(group) if len(group) > 1 else group[0] for group in groups]
+
+        return self.in_parts(point, make, copies)
+
+    @torch.enable_grad()
+    def in_parts(self, point: Tensor, make: Maker, copies: int) -> tuple[Tensor, Tensor]:
+        """The same, where all the copies of a pass are made in one call."""
         point = point.detach().requires_grad_()
-        total, gradient = point.new_zeros(()), torch.zeros_like(point)
         per_pass, count = max(1, self.chunk // len(self.clean)), copies * len(self.clean)
+        sums: tuple[Tensor, Tensor] | None = None
         for start in range(0, copies, per_pass):
-            numbers = range(start, min(start + per_pass, copies))
             with _no_autocast(point):
-                made = (copier(point, number) for number in numbers)
-                batches = [torch.cat(list(alike)) for _, alike in groupby(made, Tensor.size)]
-            for batch in batches:  # one, unless some copies are enlarged
-                loss, at_batch = self._differentiate(batch)
-                with _no_autocast(point):
-                    gradient += torch.autograd.grad(batch, point, at_batch)[0]
-                total += loss
-        return total / count, gradient / count
+                batches = make(point, slice(start, min(start + per_pass, copies)))
+            for batch in batches:
+                loss, gradient = self._differentiate(batch)
+                if batch is not point:
+                    with _no_autocast(point):
+                        (gradient,) = torch.autograd.grad(batch, point, gradient)
+                sums = (sums[0] + loss, sums[1] + gradient) if sums else (loss, gradient)
+        assert sums
+        return sums[0] / count, sums[1] / count
 
     def _differentiate(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """The summed loss and its gradient. The surrogate's activations are freed on return."""
-        batch = batch.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
+        batch = batch.detach().requires_grad_()
         losses, device = self.loss(batch), batch.device.type
         if not losses.requires_grad:
             raise InputError("the surrogate gives no gradients, and this attack needs them")
         half = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
         with _no_autocast(batch):
-            gradient = _rescaled(losses, batch) if half else torch.autograd.grad(losses.sum(), batch)[0]
-        return losses.detach().sum(), gradient
+            total = losses.sum()
+            gradient = _rescaled(losses, batch) if half else torch.autograd.grad(total, batch)[0]
+        return total.detach(), gradient
 
 
 class Sampler(ABC):
@@ -83,7 +96,7 @@ def _rescaled(losses: Tensor, batch: Tensor, attempts: int = 5) -> Tensor:
     """Backpropagate through float16, with a loss scale for each image that keeps its gradient in range.
 
     A confident surrogate's gradient is far below float16's smallest number, and a fooled one's far above it,
-    so no single scale serves a whole batch.
+    so no single scale serves a whole batch. The host must wait to learn whether another attempt is needed.
     """
     scale, gradient = torch.full_like(losses, 1024), torch.full_like(batch, torch.nan)
     for _ in range(attempts):

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from blindside.attacks.base import Attack, Task
+from blindside.attacks.chunks import default_chunk
 from blindside.attacks.enlarged import at_any_size
 from blindside.attacks.gradients import Probe, Sampler
 from blindside.attacks.updates import Momentum, Smoothing, Update
-from blindside.core.pixels import project
+from blindside.core.pixels import bounds, project
 from blindside.core.precision import float32
 from blindside.errors import InputError
 from blindside.models import Classifier
@@ -30,7 +31,8 @@ class Iterative(Attack):
         step_size: The length of a step, as a share of the budget.
         random_start: Start anywhere within the budget, instead of at the clean image.
         white_box: Given no surrogate, attack each victim itself.
-        chunk: The most images in one pass, unless the batch is larger. It sets the memory.
+        chunk: The most images in one pass, unless the batch is larger. It sets the memory. By default
+            32 on a CPU, and on a GPU what its memory allows at the images' size.
         last_step_size: If given, the steps change evenly from `step_size` to this.
         overshoot: How far past the budget's edge a pixel's steps may add up, as a share of the budget. The
             pixel itself stays at the edge, and a few steps the other way no longer undo many that agreed.
@@ -50,7 +52,7 @@ class Iterative(Attack):
         step_size: float = 0.1,
         random_start: bool = False,
         white_box: bool = False,
-        chunk: int = 32,
+        chunk: int | None = None,
         last_step_size: float | None = None,
         overshoot: float | None = None,
     ) -> None:
@@ -59,7 +61,7 @@ class Iterative(Attack):
             raise InputError(f"overshoot must be 0 or more; got {overshoot}")
         if not name:
             raise InputError("the attack's name cannot be empty")
-        if chunk < 1:
+        if chunk is not None and chunk < 1:
             raise InputError(f"chunk must be at least 1; got {chunk}")
         self.name, self.white_box = name, white_box
         self.transform, self.objective = transform, objective or CrossEntropy()
@@ -75,27 +77,26 @@ class Iterative(Attack):
     def perturb(self, images: Tensor, task: Task) -> Tensor:
         surrogate, goal = self.require_surrogate(task)
         loss = at_any_size(surrogate, images, self.objective.bind(surrogate, images, goal))
-        probe = Probe(loss, images, self.chunk, task.eps)
+        probe = Probe(loss, images, self.chunk or default_chunk(surrogate, images), task.eps)
         gradient_at = self.transform.bind(probe) if self.transform else lambda point: probe(point)[1]
         adversarial = random_start_point(images, task.eps) if self.random_start else images
-        velocity, excess = torch.zeros_like(images), torch.zeros_like(images)
+        velocity, pushed, (lowest, highest) = torch.zeros_like(images), adversarial, bounds(images, task.eps)
+        reach = (self.overshoot or 0) * task.eps
+        farthest = (lowest - reach, highest + reach) if reach else (lowest, highest)
         sizes = np.linspace(self.step_size, self.last_step_size or self.step_size, self.steps).tolist()
         for step, size in enumerate(sizes, 1):
             gradient = gradient_at(adversarial)
             with float32(images.device.type):
                 velocity = self.update(self.smoothing(gradient) if self.smoothing else gradient, velocity)
-            unbounded = adversarial + excess - size * task.eps * _sign(velocity)
-            adversarial = project(unbounded, images, task.eps)
-            if self.overshoot:
-                reach = self.overshoot * task.eps
-                excess = (unbounded - adversarial).clamp(-reach, reach)
+            pushed = pushed.add(_sign(velocity), alpha=-size * task.eps).clamp_(*farthest)
+            adversarial = pushed.clamp(lowest, highest) if reach else pushed
             task.after_step(step, adversarial)
         return adversarial
 
 
 def descend(adversarial: Tensor, gradient: Tensor, step_size: float, clean: Tensor, eps: float) -> Tensor:
     """One signed step, kept within the budget."""
-    return project(adversarial - step_size * eps * _sign(gradient), clean, eps)
+    return project(adversarial.add(_sign(gradient), alpha=-step_size * eps), clean, eps)
 
 
 def _sign(gradient: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class LearnedTransforms(Sampler):
             chains = [T.Chain([self.choices[index] for index in draw]) for draw in draws.tolist()]
             losses, total = [], torch.zeros_like(adversarial)
             for chain in chains:
-                loss, own = probe(adversarial, chain, chain.copies)
+                loss, own = chain.loss_and_gradient(probe, adversarial)
                 losses.append(loss)
                 total += own
             logits.sub_(

@@ -1,6 +1,7 @@
 """From a step's gradient to the direction of the step: smoothing over space, then momentum over time."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -31,10 +32,17 @@ class GaussianSmoothing(Smoothing):
         self.size = size
 
     def __call__(self, gradient: Tensor) -> Tensor:
-        kernel = (-(torch.linspace(-3, 3, self.size, device=gradient.device) ** 2) / 2).softmax(0)
-        for shape in ((self.size, 1), (1, self.size)):
-            gradient = F.conv2d(gradient, kernel.view(shape).expand(3, 1, *shape), padding="same", groups=3)
+        for kernel in _gaussian_kernels(self.size, gradient.device):
+            gradient = F.conv2d(gradient, kernel, padding="same", groups=3)
         return gradient
+
+
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _gaussian_kernels(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """One down and one across, for each of three channels."""
+    kernel = (-(torch.linspace(-3, 3, size, device=device) ** 2) / 2).softmax(0).repeat(3)
+    return kernel.view(3, 1, size, 1), kernel.view(3, 1, 1, size)
 
 
 class GreySmoothing(GaussianSmoothing):
@@ -77,4 +85,4 @@ class Momentum(Update):
         self.decay, self.normalize = decay, normalize
 
     def __call__(self, gradient: Tensor, velocity: Tensor) -> Tensor:
-        return self.decay * velocity + (unit_mean(gradient) if self.normalize else gradient)
+        return (unit_mean(gradient) if self.normalize else gradient).add(velocity, alpha=self.decay)

@@ -17,12 +17,17 @@ def require_pixels(images: Tensor) -> None:
         raise InputError(f"images must be N x 3 x H x W, not {list(images.shape)}")
     if not images.is_floating_point():
         raise InputError(f"images must be floats in the range [0, 1], not {images.dtype}: divide them by 255")
-    low, high = images.min().item(), images.max().item()
+    low, high = torch.stack(images.detach().aminmax()).tolist()
     if not -ROUNDING <= 255 * low <= 255 * high <= 255 + ROUNDING:
         raise InputError(
             f"images must be in the range [0, 1], and these run from {low:.4g} to {high:.4g}: "
             "give plain pixels, and leave any normalisation to the model"
         )
+
+
+def bounds(clean: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    """The lowest and highest values that are within `eps` of `clean` and inside [0, 1]."""
+    return (clean - eps).clamp(0, 1), (clean + eps).clamp(0, 1)
 
 
 def project(adversarial: Tensor, clean: Tensor, eps: float) -> Tensor:

@@ -99,14 +99,21 @@ def leaves(value: Any) -> Iterator[Any]:
 def differences(stored: Mapping[str, Any], given: Mapping[str, Any], ignored: tuple[str, ...] = ()) -> str:
     """The settings in which two configurations differ, in words; empty if there are none.
 
-    A setting is left out if its dotted name starts with one of `ignored`.
+    A setting is left out if its dotted name starts with one of `ignored`. So is an attack's `chunk`.
     """
-    there, here = flatten(stored), flatten(given)
+    there, here = flatten(_without_chunk(stored)), flatten(_without_chunk(given))
     changed = [key for key in here | there if there.get(key) != here.get(key) and not key.startswith(ignored)]
     shown = [f"{key} is {there.get(key)} there, {here.get(key)} here" for key in changed[:DIFFERENCES_SHOWN]]
     if len(changed) > len(shown):
         shown.append(f"and {len(changed) - len(shown)} more")
     return "; ".join(shown)
+
+
+def _without_chunk(value: Any) -> Any:
+    """It only decides how memory is used, and older folders hold the 32 that was once its default."""
+    if isinstance(value, Mapping):
+        return {key: _without_chunk(inner) for key, inner in value.items() if key != "chunk"}
+    return [_without_chunk(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _refuse_repeated_keys(root: yaml.Node | None, origin: str) -> None:

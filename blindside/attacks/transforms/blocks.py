@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
-from blindside.attacks.transforms.geometry import require_resizing, rotate
+from blindside.attacks.transforms.geometry import require_resizing
 from blindside.errors import InputError
 
 ROWS, COLUMNS = 2, 3
@@ -33,7 +33,7 @@ class BlockOperations(Transform):
 
     def __init__(self, copies: int = 20, strips: int = 3) -> None:
         super().__init__(copies)
-        self.strips = _require_strips(strips)
+        self.strips = require_strips(strips)
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         heights, widths = (self._lengths(side) for side in images.shape[-2:])
@@ -44,37 +44,6 @@ class BlockOperations(Transform):
 
     def _operate(self, block: Tensor) -> Tensor:
         return self.OPERATIONS[random_integer(0, len(self.OPERATIONS))](block)
-
-
-class BlockShuffle(Transform):
-    """BSR (Wang et al., CVPR 2024): shuffle strips along one axis, rotate each, and shuffle its blocks.
-
-    Args:
-        copies: The copies in a step.
-        strips: The blocks along each axis.
-        degrees: The largest rotation, either way.
-        narrowest: The strips' widths are in proportion to uniform draws from this to 1.
-    """
-
-    def __init__(
-        self, copies: int = 20, strips: int = 3, degrees: float = 24, narrowest: float = 0.5
-    ) -> None:
-        super().__init__(copies)
-        if not 0 <= narrowest <= 1:
-            raise InputError(f"narrowest must be in [0, 1]; got {narrowest}")
-        self.strips, self.degrees, self.narrowest = _require_strips(strips), degrees, narrowest
-
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        first, second = (ROWS, COLUMNS) if random_integer(0, 2) else (COLUMNS, ROWS)
-        strips = self._shuffled(images, first)
-        if self.degrees:
-            strips = [rotate(strip, random_uniform(-self.degrees, self.degrees)) for strip in strips]
-        return torch.cat([torch.cat(self._shuffled(strip, second), second) for strip in strips], first)
-
-    def _shuffled(self, images: Tensor, axis: int) -> list[Tensor]:
-        side, ends = images.shape[axis], torch.empty(self.strips).uniform_(self.narrowest, 1).cumsum(0)
-        strips = images.split(_between((side * ends / ends[-1]).round().int().tolist(), side), axis)
-        return [strips[index] for index in torch.randperm(len(strips)).tolist()]
 
 
 class BlockScaling(Transform):
@@ -118,7 +87,7 @@ class MaskCell(Transform):
 
     def __init__(self, strips: int, copies: int = 5) -> None:
         super().__init__(copies)
-        self.strips = _require_strips(strips)
+        self.strips = require_strips(strips)
 
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         cell = mask = images.new_ones(1, 1, *images.shape[-2:])
@@ -143,7 +112,7 @@ def _between(cuts: list[int], side: int) -> list[int]:
     return torch.tensor(sorted({0, *cuts, side})).diff().tolist()
 
 
-def _require_strips(strips: int) -> int:
+def require_strips(strips: int) -> int:
     if strips < 1:
         raise InputError(f"strips must be at least 1; got {strips}")
     return strips
