@@ -1,6 +1,5 @@
 """`last.ckpt`, which exists only to resume its own run: a training's state, or the scores of a test."""
 
-import time
 from typing import Any
 
 from lightning import LightningModule, Trainer
@@ -15,11 +14,10 @@ from blindside.runs.folder import RunDir
 from blindside.training.checkpoint_io import AtomicCheckpointIO
 
 MINUTES = 5.0
-EPOCH_SAVE_SHARE = 0.05  # of the time; epochs that are too short for it go unsaved
 
 
 class LastCheckpoint(Preemptible, Checkpoint):
-    """Saves a training at the ends of epochs, every few minutes, and on a signal."""
+    """Saves a training every few minutes, on a signal, and at the ends of epochs as far as that is cheap."""
 
     def __init__(self, run: RunDir, minutes: float = MINUTES) -> None:
         super().__init__(run.checkpoint, minutes)
@@ -43,10 +41,9 @@ class LastCheckpoint(Preemptible, Checkpoint):
             self.checkpoint(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        cheap = self.save_seconds <= EPOCH_SAVE_SHARE * (time.monotonic() - self.saved_at)
         last = _stopping(trainer) or trainer.current_epoch + 1 == trainer.max_epochs
         if not trainer.fast_dev_run:  # type: ignore[attr-defined]
-            self.checkpoint(trainer, wanted=cheap or last)
+            self.checkpoint(trainer, wanted=self.saving.is_cheap or last)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -89,7 +86,7 @@ class ScoreCheckpoint(Preemptible):
         self, trainer: Trainer, pl_module: LightningModule, *batch: Any, **_: Any
     ) -> None:
         # Before a batch, so that a saved test always has one left.
-        if self.saved_at:
+        if self.is_listening:
             self.checkpoint(trainer)
         else:
             self.listen(trainer)

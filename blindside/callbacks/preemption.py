@@ -2,14 +2,14 @@
 
 import signal
 import threading
-import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 from types import FrameType
 
-import torch
 from lightning import Callback, Trainer
 
+from blindside.callbacks.chores import Chore
+from blindside.callbacks.hosts import Hosts
 from blindside.core.signals import STOP_SIGNALS
 from blindside.errors import InputError, Stopped
 
@@ -24,7 +24,7 @@ class Preemptible(Callback, ABC):
     def __init__(self, path: Path, minutes: float) -> None:
         self.path, self.interval = path, 60 * minutes
         self.received = 0
-        self.saved_at = self.save_seconds = 0.0
+        self.is_listening = False
 
     @abstractmethod
     def save(self, trainer: Trainer) -> None:
@@ -32,10 +32,13 @@ class Preemptible(Callback, ABC):
 
     def listen(self, trainer: Trainer) -> None:
         """Call it once the loop has begun. Lightning restores the earlier handlers when it ends."""
-        self.saved_at = time.monotonic()
+        self.is_listening, self.saving = True, Chore()
+        self.hosts = Hosts(trainer) if trainer.world_size > 1 else None
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:
                 signal.signal(number, self._note)
+            # Before each step, Lightning would ask on the device about the handler that this one replaces.
+            trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if number == self.received == signal.SIGINT:
@@ -44,23 +47,18 @@ class Preemptible(Callback, ABC):
 
     def checkpoint(self, trainer: Trainer, wanted: bool = False) -> None:
         """Save if any rank wants to, is due or was signalled; then stop if one was signalled."""
-        due = wanted or time.monotonic() - self.saved_at >= self.interval
-        received = self.received
-        if trainer.world_size > 1:
-            votes = torch.tensor([due, received], device=trainer.strategy.root_device)
-            torch.distributed.all_reduce(votes, torch.distributed.ReduceOp.MAX)
-            due, received = votes.tolist()
+        votes = int(wanted or self.saving.age >= self.interval), self.received
+        due, received = self.hosts.largest(*votes) if self.hosts else votes
         if not (due or received):
             return
-        start, failure = time.monotonic(), None
+        failure = None
         try:
-            self.save(trainer)
+            with self.saving.timed():
+                self.save(trainer)
         except InputError as error:
             failure = str(error)
         if failure := trainer.strategy.broadcast(failure):  # or the others would wait for the first
             raise InputError(failure)
-        self.saved_at = time.monotonic()
-        self.save_seconds = self.saved_at - start
         if received:
             if trainer.is_global_zero:
                 name = signal.Signals(received).name

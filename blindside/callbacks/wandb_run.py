@@ -49,6 +49,7 @@ class WandbMirror(Callback):
 
     def __init__(self, logger: WandbLogger, run: RunDir, config: str) -> None:
         self.logger, self.run, self.config = logger, run, config
+        self.sent_preview = 0  # its modification time
 
     @rank_zero_only
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -61,8 +62,13 @@ class WandbMirror(Callback):
 
     @rank_zero_only
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self.run.examples.is_file() and not trainer.sanity_checking:
+        if not self.run.examples.is_file() or trainer.sanity_checking:
+            return
+        if (drawn := self.run.examples.stat().st_mtime_ns) != self.sent_preview:
             self.logger.log_image("examples", [str(self.run.examples)], step=trainer.global_step)
+            self.sent_preview = drawn
+
+    on_train_end = on_validation_end
 
     @rank_zero_only
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

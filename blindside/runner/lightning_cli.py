@@ -9,7 +9,6 @@ from typing import Any, cast, get_args
 import pandas as pd
 from jsonargparse import Namespace
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.callbacks.progress import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
@@ -138,6 +137,8 @@ class BlindsideCLI(LightningCLI):
         ours: list[Callback] = [self.folder, callbacks.Previews(run), callbacks.RunCard(run)]
         if fit:
             ours += [callbacks.FeatureSnapshots(run), callbacks.ExportWeights(run), *self.mirrors]
+            if not self.trainer_defaults["callbacks"]:  # observers show the progress in their own way
+                ours.append(callbacks.ExpectedFinish())
         else:
             ours += [callbacks.WholeSplit(), callbacks.WriteResults(run), *self.mirrors]
         theirs = _listed_objects(given.callbacks)
@@ -146,7 +147,7 @@ class BlindsideCLI(LightningCLI):
             ours.append(checkpoint(run, self.checkpoint_minutes))
         if given.enable_progress_bar is not False and not any(isinstance(one, ProgressBar) for one in theirs):
             # Rich's shows nothing in a job's log until the end, and a line for every step would flood it.
-            ours.append(TQDMProgressBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
+            ours.append(callbacks.LoggedLossBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
         return super().instantiate_trainer(
             callbacks=theirs + ours,
             logger=loggers or False,
