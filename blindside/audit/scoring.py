@@ -19,7 +19,8 @@ from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.core.precision import device_type, fastest_precision
 from blindside.datamodules import ImageDataModule, splitting
-from blindside.datamodules.loading import SHOWN_IMAGES, Batches, InOrder, Loader
+from blindside.datamodules.batches import Batches
+from blindside.datamodules.loading import SHOWN_IMAGES, InOrder, Loader
 from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules import Evaluation
 from blindside.reporting.report import write_report

@@ -1,6 +1,6 @@
 """Datasets: from a folder on disk to batches of images in [0, 1]."""
 
-from blindside.datamodules.loading import Batch
+from blindside.datamodules.batches import Batch
 from blindside.datamodules.module import ImageDataModule
 from blindside.datamodules.named import (
     CarsDataModule,

@@ -1,13 +1,11 @@
-"""Cutting an image of the run's size out of a picture, for evaluation and for training."""
+"""Cutting an image of the run's size out of a picture, as evaluation does."""
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-import torch
 from PIL import Image
-from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms.functional import center_crop, resize
 
 Style = Literal["mfclip", "cgnc"]
@@ -44,21 +42,4 @@ class CentreCrop:
         covering = max(Fraction(height, image.height), Fraction(width, image.width)) * min(image.size)
         return center_crop(
             resize(image, [math.ceil(covering * short / self.size)], resampling), [height, width]
-        )
-
-
-@dataclass(frozen=True)
-class RandomCrop:
-    """MF-CLIP's augmentation: a bicubic random resized crop and a flip, drawn from torch's generator."""
-
-    size: int
-    min_area: float
-    flip: bool
-
-    def __call__(self, image: Image.Image) -> Image.Image:
-        top, left, height, width = RandomResizedCrop.get_params(image, (self.min_area, 1.0), (3 / 4, 4 / 3))
-        image = image.crop((left, top, left + width, top + height))
-        image = image.resize((self.size, self.size), Image.Resampling.BICUBIC)
-        return (
-            image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if self.flip and torch.rand(()) < 0.5 else image
         )

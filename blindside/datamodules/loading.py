@@ -1,35 +1,17 @@
-"""Batches: their order, their share among processes, and their seeded augmentation."""
+"""Loaders: the order of the batches, their share among processes, and their delivery."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
-from PIL import Image
-from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler
 
-from blindside.datamodules.framing import RandomCrop
-from blindside.datamodules.selection import Selection, to_pixels
+from blindside.datamodules.batches import Batch, Batches, Order
+from blindside.datamodules.selection import Selection
 from blindside.errors import InputError
 
 SHOWN_IMAGES = 8
-
-
-class Batch(NamedTuple):
-    """N images, as every step of a LightningModule gets them."""
-
-    images: Tensor  # float32 N×3×S×S in [0, 1], whole 8-bit levels
-    labels: Tensor  # int64 N; -1 where unlabelled
-    indices: Tensor  # int64 N; positions in the split
-
-
-class Order(NamedTuple):
-    """A batch to load. The seed travels with it, since a persistent worker never hears of a new epoch."""
-
-    indices: list[int]
-    seed: tuple[int, ...] = ()
 
 
 class Orders(DistributedSampler[Order]):
@@ -96,33 +78,10 @@ class InOrder(Orders):
         return (Order(list(batch)) for batch in self.batches)
 
 
-@dataclass(frozen=True)
-class Batches(Dataset[Batch | InputError]):
-    """Loads an `Order`. An error is returned, because torch would add a worker's traceback to its message."""
-
-    selection: Selection
-    augment: RandomCrop | None = None
-
-    def __getitem__(self, order: Order) -> Batch | InputError:
-        try:
-            with torch.random.fork_rng(devices=[]):
-                images = to_pixels([self._framed(index, order.seed) for index in order.indices])
-        except InputError as error:
-            return error
-        return Batch(
-            images, torch.from_numpy(self.selection.labels[order.indices]), torch.tensor(order.indices)
-        )
-
-    def _framed(self, index: int, seed: tuple[int, ...]) -> Image.Image:
-        picture = self.selection.picture(index)
-        if self.augment is None:
-            return self.selection.frame(picture)
-        torch.default_generator.manual_seed(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0]))
-        return self.augment(picture)
-
-
 class Loader(DataLoader[Any]):
-    """A loader of `Batches` that raises their errors."""
+    """A loader of `Batches` that raises their errors, and turns their levels into floats on `device`."""
+
+    device = torch.device("cpu")
 
     @property
     def selection(self) -> Selection:
@@ -135,10 +94,13 @@ class Loader(DataLoader[Any]):
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
         # As a generator this starts no worker until a batch is wanted. On resuming, Lightning calls `iter`
         # before `set_epoch`, and workers started then would load the first epoch again.
-        for batch in super().__iter__():
-            if isinstance(batch, InputError):
-                raise batch
-            yield batch
+        batches = cast(Batches, self.dataset)
+        batches.hold(self.device)
+        on_device = batches.held and batches.held.on_device
+        for levels in (batches[order] for order in self.orders) if on_device else super().__iter__():
+            if isinstance(levels, InputError):
+                raise levels
+            yield cast(Batch, levels.as_floats(self.device))
 
 
 def spread(total: int, count: int) -> list[int]:

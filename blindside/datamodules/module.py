@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import torch
-from lightning.pytorch import LightningDataModule
+from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.utilities import rank_zero_warn
 from torch.utils.data import DataLoader
 
@@ -16,11 +17,14 @@ from blindside.core.seeds import settle_seed
 from blindside.core.signals import leave_stopping_to_parent
 from blindside.core.spawning import workers_would_rerun_script
 from blindside.datamodules import splitting
+from blindside.datamodules.batches import Batches
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
+from blindside.datamodules.crops import RandomCrop, view_crop
 from blindside.datamodules.datasets import find_dataset
-from blindside.datamodules.framing import CentreCrop, RandomCrop
+from blindside.datamodules.framing import CentreCrop
 from blindside.datamodules.layouts.labels_table import TableOptions
-from blindside.datamodules.loading import Batches, InOrder, Loader, Orders, Shuffled
+from blindside.datamodules.loading import InOrder, Loader, Orders, Shuffled
+from blindside.datamodules.resources import Limits, memory_limits, own_cores
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.split_file import read_split_file
 from blindside.errors import InputError
@@ -38,7 +42,8 @@ class ImageDataModule(LightningDataModule):
             generator, surrogate or smallest victim was trained at, or else 224. The images are square,
             unless a test's victims are not.
         batch_size: Images in a training step over all devices together, and in a test batch on each.
-        workers: Loading processes for each device. By default they follow the free cores, up to 8.
+        workers: Loading processes for each device. By default they follow the free cores, up to 8. A split
+            that is held on a GPU needs none.
         train_split: The split to train on: train, val, test or all.
         val_split: The split to validate on.
         test_split: The split to score.
@@ -169,6 +174,7 @@ class ImageDataModule(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         """Check every file that the stage will read, so that a bad one costs no training time."""
+        self._release_images()  # any that were held before this stage are on another device
         if self.trainer:
             module = self.trainer.lightning_module
             size = self.image_size if self._size_is_given else getattr(module, "image_size", None)
@@ -190,15 +196,20 @@ class ImageDataModule(LightningDataModule):
         self._trained_before, self._scored_before = (0, 0), 0
         self._forget_selections()  # the files may change before the next stage
 
+    def on_exception(self, exception: BaseException) -> None:
+        self._release_images()
+
     def train_dataloader(self) -> Loader:
         orders = Shuffled(
             len(self.training), self.batch_size, self._rank, self._world, self.seed, self._trained_before
         )
-        augment = RandomCrop(self.image_size, *self._crop) if self._crop else None
-        return self._loader(Batches(self.training, augment), orders)
+        return self._loader(self._training_batches, orders)
 
     def val_dataloader(self) -> Loader | list[Loader]:
-        return self.in_order(self.validation) if len(self.validation) else []
+        if not len(self.validation):
+            return []
+        orders = InOrder(range(len(self.validation)), self.batch_size, self._rank, self._world)
+        return self._loader(self._validation_batches, orders)
 
     def test_dataloader(self) -> Loader:
         return self.in_order(self.scored, self._scored_before)
@@ -230,6 +241,42 @@ class ImageDataModule(LightningDataModule):
     def _forget_selections(self) -> None:
         for name in ("training", "validation", "scored"):
             vars(self).pop(name, None)
+        self._release_images()
+
+    @cached_property
+    def _training_batches(self) -> Batches:
+        """Kept, so that all of a stage's loaders share the images that it holds."""
+        square = self.image_size, self.image_size
+        cuts = [RandomCrop(square, *self._crop, "bicubic") if self._crop else None]
+        if self._running and "augmented" in getattr(self._running.lightning_module, "views", ()):
+            cuts.append(view_crop(square if self._crop else self.training.frame.shape))
+        return Batches(self.training, tuple(cuts), memory_limits(self._on_node, self._device))
+
+    @cached_property
+    def _validation_batches(self) -> Batches:
+        host, device = memory_limits(self._on_node, self._device)
+        return Batches(self.validation, limits=Limits(host // 4, device // 4))
+
+    def _release_images(self) -> None:
+        for name in ("_training_batches", "_validation_batches"):
+            if batches := vars(self).pop(name, None):
+                batches.held = None  # the Trainer keeps its loaders after a stage
+
+    @property
+    def _running(self) -> Trainer | None:
+        """The Trainer, while it runs a stage. It stays attached afterwards."""
+        return self.trainer if self.trainer and not self.trainer.state.stopped else None
+
+    @property
+    def _device(self) -> torch.device:
+        """Where batches are delivered: on the GPU of a running Trainer, and otherwise on the CPU."""
+        device = self._running and self._running.strategy.root_device
+        return device if device and device.type == "cuda" else torch.device("cpu")
+
+    @property
+    def _on_node(self) -> int:
+        """The run's processes on this machine."""
+        return self.trainer.num_devices if self.trainer else 1
 
     @property
     def _rank(self) -> int:
@@ -273,8 +320,8 @@ class ImageDataModule(LightningDataModule):
             return self.workers
         if workers_would_rerun_script():
             return 0
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        cores //= self.trainer.num_devices if self.trainer else 1
+        cluster = self.trainer and getattr(self.trainer.strategy, "cluster_environment", None)
+        cores = own_cores(self._on_node, srun=isinstance(cluster, SLURMEnvironment))
         return min(8, cores - 1) if cores > 2 else 0
 
     def in_order(self, selection: Selection, done: int = 0) -> Loader:
@@ -284,16 +331,18 @@ class ImageDataModule(LightningDataModule):
 
     def _loader(self, batches: Batches, orders: Orders) -> Loader:
         workers = self._count_workers()
-        return Loader(
+        loader = Loader(
             batches,
             batch_size=None,
             sampler=orders,
             num_workers=workers,
             worker_init_fn=leave_stopping_to_parent,
             persistent_workers=workers > 0,
-            pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
+            pin_memory=self._device.type == "cuda",
             generator=torch.Generator(),  # or starting an epoch would draw from the global one
         )
+        loader.device = self._device
+        return loader
 
 
 def _at_least(minimum: int, **options: int | None) -> None:

@@ -14,11 +14,15 @@ from torch.utils.data import DataLoader, DistributedSampler, SequentialSampler, 
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.core.pixels import require_pixels, to_bytes
 from blindside.core.seeds import seeded
+from blindside.datamodules.batches import Batch, Parcel
 from blindside.datamodules.catalog import UNLABELLED
-from blindside.datamodules.loading import SHOWN_IMAGES, Batch, Loader, Shuffled, spread
+from blindside.datamodules.loading import SHOWN_IMAGES, Loader, Shuffled, spread
 from blindside.datamodules.selection import Selection
+from blindside.datamodules.transfer import from_levels
 from blindside.errors import InputError
 from blindside.models import Classifier
+
+CHECKED_ON_GPU = 50  # one batch in this many, of those that were not seen on the host
 
 
 def stage_data(trainer: Trainer, stage: str) -> "StageData":
@@ -85,6 +89,9 @@ class StageData(ABC):
     def sample(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of images and labels, about `count` in all, from all over the split where possible."""
 
+    def check_on_host(self, batch: Any) -> None:  # noqa: B027 (Blindside's own batches need no check)
+        """Refuse a bad batch before the Trainer moves it to a GPU, where a look at it would mean a wait."""
+
     def of_class(self, label: int) -> Any:
         """The images that have this label, as a sequence of tuples that each begin with an image."""
         return [(image,) for images, labels in self.batches() for image in images[labels == label]]
@@ -121,8 +128,8 @@ class SelectionData(StageData):
         self.shape = self.selection.frame.shape
         self.labelled, self.shown = bool(self.classes), torch.tensor(loader.orders.shown())
 
-    def read(self, batch: Batch, batch_idx: int) -> Batch:
-        return batch
+    def read(self, batch: Batch | Parcel, batch_idx: int) -> Batch:
+        return batch.unpack() if isinstance(batch, Parcel) else batch
 
     def sample(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
         positions = spread(len(self.selection), count)
@@ -155,27 +162,38 @@ class UserData(StageData):
         self.shown = torch.arange(SHOWN_IMAGES)
         self._rank, self._world, self._arrived = rank, world, 0
         self._dealt: int | None = None
+        self._checked_on_host = False
 
     def follow(self, running: Any) -> bool:
         sampler = getattr(running, "sampler", None)
         self._dealt = len(sampler.dataset) if isinstance(sampler, DistributedSampler) else None  # type: ignore[arg-type]
         return self._world == 1 or self._dealt is not None
 
-    def read(self, batch: Any, batch_idx: int) -> Batch:
+    def check_on_host(self, batch: Any) -> None:
         images, labels = images_and_labels(batch)
+        self._checked_on_host = images.is_cpu and labels.is_cpu
+        if self._checked_on_host:
+            self._check(images, labels)
+
+    def _check(self, images: Tensor, labels: Tensor) -> None:
         require_pixels(images)
         if self.labelled and self.classes and not 0 <= labels.min() <= labels.max() < len(self.classes):
             raise InputError(
                 f"labels must be from 0 to {len(self.classes) - 1}, one for each class, and a batch has "
                 f"{labels.min()} to {labels.max()}"
             )
+
+    def read(self, batch: Any, batch_idx: int) -> Batch:
+        images, labels = images_and_labels(batch)
+        if not self._checked_on_host and (images.is_cpu or batch_idx % CHECKED_ON_GPU == 0):
+            self._check(images, labels)
         before = self._arrived if batch_idx else 0
         self._arrived = before + len(images)
         # A DistributedSampler deals the images to the ranks in turn, and evens them up with the first ones.
         positions = torch.arange(before, self._arrived, device=images.device) * self._world + self._rank
         if self._dealt:
             positions %= self._dealt
-        return Batch(to_bytes(images) / 255, labels, positions)
+        return Batch(from_levels(to_bytes(images)), labels, positions)
 
     def sample(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
         loader = self.make_loader()

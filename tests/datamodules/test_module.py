@@ -162,6 +162,7 @@ def test_uneven_shares_are_weighted_to_the_mean_over_the_images(pets):
     for rank in (0, 1):
         device = SimpleNamespace(root_device=torch.device("cpu"))
         data.trainer = SimpleNamespace(world_size=2, global_rank=rank, num_devices=2, strategy=device)
+        data.trainer.state, data.trainer.lightning_module = SimpleNamespace(stopped=False), None
         batch = next(iter(data.train_dataloader()))
         means.append(batch.images.mean() * describe_loader(data.train_dataloader).weight(batch))
     data.trainer = None

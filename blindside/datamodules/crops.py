@@ -1,0 +1,84 @@
+"""Random resized crops: where each one lies, and cutting it out on a CPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+Filter = Literal["bicubic", "bilinear"]
+TRIES = 10  # for a box that fits inside the picture
+WIDEST = 4 / 3  # a box's long side over its short one
+DRAWS = 2 * TRIES + 3  # an area and a shape for each try; then the top, the left and the flip
+
+
+class Boxes(NamedTuple):
+    """A part of each of N pictures, in pixels. `flip` is 1 where the part is mirrored."""
+
+    top: NDArray[np.int64]
+    left: NDArray[np.int64]
+    height: NDArray[np.int64]
+    width: NDArray[np.int64]
+    flip: NDArray[np.int64]
+
+    def part(self, rows: slice) -> "Boxes":
+        return Boxes(*(column[rows] for column in self))
+
+
+@dataclass(frozen=True)
+class RandomCrop:
+    """torchvision's `RandomResizedCrop`, and a flip.
+
+    Attributes:
+        shape: The height and the width of the result.
+        min_area: The smallest share of a picture that a box keeps.
+        flip: Mirror half of the crops.
+    """
+
+    shape: tuple[int, int]
+    min_area: float
+    flip: bool
+    filter: Filter
+
+    def boxes(self, sizes: NDArray[np.int64], draws: NDArray[np.float64]) -> Boxes:
+        """A box in each picture, from N x 2 heights and widths and the pictures' `uniform_draws`."""
+        full_height, full_width = sizes[:, :1], sizes[:, 1:]
+        area = full_height * full_width * (self.min_area + (1 - self.min_area) * draws[:, :TRIES])
+        aspect = WIDEST ** (2 * draws[:, TRIES : 2 * TRIES] - 1)
+        # After the tries comes the largest box of an allowed shape, which always fits and is centred.
+        heights = np.hstack([np.sqrt(area / aspect), np.minimum(full_height, full_width * WIDEST)])
+        widths = np.hstack([np.sqrt(area * aspect), np.minimum(full_width, full_height * WIDEST)])
+        tries = np.rint([heights, widths]).astype(np.int64)
+        first = ((tries > 0) & (tries <= sizes.T[:, :, None])).all(0).argmax(1)
+        chosen = tries[:, np.arange(len(sizes)), first]
+        room = sizes.T - chosen
+        top, left = np.where(first < TRIES, (room + 1) * draws[:, -3:-1].T, room // 2).astype(np.int64)
+        return Boxes(top, left, chosen[0], chosen[1], ((draws[:, -1] < 0.5) & self.flip).astype(np.int64))
+
+    def cut(self, picture: Tensor, draws: NDArray[np.float64]) -> Tensor:
+        """The crop of one H x W x 3 uint8 picture on the CPU, in the same layout, from its row of draws."""
+        boxes = self.boxes(np.array([picture.shape[:2]]), draws[None])
+        top, left, height, width, flip = (int(column[0]) for column in boxes)
+        part = picture[None, top : top + height, left : left + width].permute(0, 3, 1, 2)
+        # With uint8 and the channels last, torch takes a fifth of Pillow's time.
+        resized = F.interpolate(part, self.shape, mode=self.filter, antialias=True)
+        return (resized.flip(3) if flip else resized)[0].permute(1, 2, 0)
+
+
+def view_crop(shape: tuple[int, int]) -> RandomCrop:
+    """The crop that begins the `augmented` view in CGNC's release."""
+    return RandomCrop(shape, min_area=0.08, flip=False, filter="bilinear")
+
+
+def uniform_draws(seed: Sequence[int], indices: Sequence[int]) -> NDArray[np.float64]:
+    """N x `DRAWS` numbers in [0, 1). A row depends on the seed and its index, and not on the other rows."""
+    # This is SplitMix64, whose stream can be read at any position; NumPy's generators jump one at a time.
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    positions = np.array(indices, np.uint64)[:, None] * DRAWS + np.arange(DRAWS, dtype=np.uint64)
+    bits: NDArray[Any] = start + positions * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return ((bits ^ bits >> 31) >> 11) / 2**53
