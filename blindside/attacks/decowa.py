@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from blindside.attacks.gradients import Gradient, Probe, Sampler
+from blindside.attacks.transforms.draws import send
+from blindside.attacks.transforms.sampling import sample
 from blindside.errors import InputError
 
 
@@ -29,10 +31,14 @@ class ConstrainedWarps(Sampler):
 
         def gradient(adversarial: Tensor) -> Tensor:
             shifts = adversarial.new_empty(self.copies, 2).uniform_(-1, 1)
-            _, uphill = probe(shifts, lambda shifts, copy: warp(adversarial, shifts[copy]), self.copies)
+            _, uphill = probe.in_parts(
+                shifts, lambda shifts, part: [warp(adversarial, shifts[part])], self.copies
+            )
             # The probe averages over the copies, and each shift is in only one of them.
             harder = shifts + self.rate * self.copies * uphill
-            return probe(adversarial, lambda images, copy: warp(images, harder[copy]), self.copies)[1]
+            return probe.in_parts(
+                adversarial, lambda images, part: [warp(images, harder[part])], self.copies
+            )[1]
 
         return gradient
 
@@ -47,10 +53,10 @@ class Warp:
         grid = F.affine_grid(torch.eye(2, 3).double()[None], [1, *like.shape[1:]], align_corners=False)
         knots = list(product((-1, 0, 1), repeat=2))
         spline = RBFInterpolator(knots, [knot == (0, 0) for knot in knots], kernel="thin_plate_spline")
-        field = torch.from_numpy(spline(grid.view(-1, 2).numpy())).view(*grid.shape[:3], 1)
-        self.grid, self.field = grid.float().to(like.device), field.float().to(like.device)
+        field = spline(grid.view(-1, 2).numpy()).reshape(*grid.shape[:3], 1)
+        self.grid, self.field = send(grid, like.device), send(field, like.device)
 
-    def __call__(self, images: Tensor, shift: Tensor) -> Tensor:
-        """`shift` is (x, y), in halves of the image's sides."""
-        grid = (self.grid + self.field * shift).expand(len(images), -1, -1, -1)
-        return F.grid_sample(images, grid, align_corners=False)
+    def __call__(self, images: Tensor, shifts: Tensor) -> Tensor:
+        """One copy of the batch after another, for each of K x 2 shifts: (x, y), in halves of the sides."""
+        grids = self.grid.addcmul(self.field, shifts.view(-1, 1, 1, 2))
+        return sample(images.expand(len(grids), *images.shape), grids).flatten(0, 1)

@@ -45,9 +45,9 @@ class LearnedTransforms(Sampler):
                 loss, own = chain.loss_and_gradient(probe, adversarial)
                 losses.append(loss)
                 total += own
-            logits.sub_(
-                self.rate * policy_gradient(logits, draws, torch.stack(losses).cpu().nan_to_num(0, 0, 0))
-            )
+            if self.rate:  # the host chooses the next step's operations by these losses, so it waits for them
+                found = torch.stack(losses).cpu().nan_to_num(0, 0, 0)
+                logits.sub_(self.rate * policy_gradient(logits, draws, found))
             return total / self.trials
 
         return gradient

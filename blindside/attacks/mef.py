@@ -30,7 +30,7 @@ class GuidedNeighbours(Sampler):
         def gradient(adversarial: Tensor) -> Tensor:
             noise = torch.empty_like(guides).uniform_(-self.radius, self.radius)
             neighbours = adversarial + probe.eps * (noise + self.shift * guides)
-            _, each = probe(neighbours, lambda stacked, copy: stacked[copy], self.copies)
+            _, each = probe.in_parts(neighbours, lambda stack, part: [stack[part].flatten(0, 1)], self.copies)
             guides.mul_(-self.decay).sub_(unit_mean(each.flatten(0, 1)).view_as(guides))
             return each.sum(0)
 

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+import pytest
 import torch
 import yaml
 from jsonargparse import ArgumentParser
@@ -14,6 +15,10 @@ from blindside.models.ensemble import Ensemble
 from blindside.objectives import Goal
 
 EPS = 16 / 255
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
+]
 NAMES = [
     name.removeprefix("attacks/")
     for name in configs.names()

@@ -1,6 +1,7 @@
 """Copies that are made in one go, against plain references that make them one at a time."""
 
 import math
+from itertools import combinations, pairwise
 
 import pytest
 import torch
@@ -10,12 +11,14 @@ from torchvision.transforms.v2 import functional as vision
 from blindside.attacks import transforms as T
 from blindside.attacks.chunks import chunk_within, default_chunk
 from blindside.attacks.gradients import Probe
+from blindside.attacks.l2t import published_operations
 from blindside.core.settings import differences
 from blindside.models import Classifier
 from blindside.models.classifier import Preprocessing
 from blindside.models.ensemble import Ensemble
 from tests.attacks.presets import Staged, preset, staged
 
+BILINEAR = InterpolationMode.BILINEAR
 SIDES = [(32, 32), (21, 30), (30, 21), (2, 1)]
 
 
@@ -26,7 +29,7 @@ def _seed():
 
 def assert_like_reference(transform, reference, sides, copies=20):
     """In values and in gradients. `reference` takes the images and one row of each of the draws."""
-    stack = torch.rand(copies, 2, 3, *sides, requires_grad=True)
+    stack = torch.rand(copies, 3, 3, *sides, requires_grad=True)
     draws = transform.draw(stack[0], [number % transform.copies for number in range(copies)])
     made = transform.apply(stack, draws)
     expected = torch.stack([reference(*row) for row in zip(stack, *draws, strict=True)])
@@ -45,7 +48,7 @@ def plain_bsr(images, upright, shares, orders, angles):
     strips = []
     for number, strip in enumerate(shuffled(images, first, 0)):
         degrees = math.degrees(-angles[number] if upright else angles[number])
-        strip = vision.rotate(strip, degrees, InterpolationMode.BILINEAR) if strip.numel() else strip
+        strip = vision.rotate(strip, degrees, BILINEAR) if strip.numel() else strip
         strips.append(torch.cat(shuffled(strip, second, 1 + number), second))
     return torch.cat(strips, first)
 
@@ -66,6 +69,88 @@ def test_bsr_draws_evenly_over_its_published_ranges():
     torch.testing.assert_close(angles.rad2deg().quantile(quartiles), 48 * quartiles - 24, atol=1, rtol=0)
     _, counts = orders.flatten(0, 1).unique(dim=0, return_counts=True)
     assert counts.tolist() == pytest.approx([2000] * 6, abs=150)
+
+
+def plain_sia(images, down, across, operations, amounts, seed):
+    noise = torch.empty(images.shape).uniform_(
+        -16 / 255, 16 / 255, generator=torch.Generator().manual_seed(seed)
+    )
+    result = torch.empty_like(images)
+    for row, (top, bottom) in enumerate(pairwise([0, *down, images.shape[2]])):
+        for column, (left, right) in enumerate(pairwise([0, *across, images.shape[3]])):
+            place, amount = (..., slice(top, bottom), slice(left, right)), amounts[row, column]
+            block = images[place]
+            result[place] = (
+                block.roll(int(amount * block.shape[2]), 2),
+                block.roll(int(amount * block.shape[3]), 3),
+                block.flip(2),
+                block.flip(3),
+                block.flip(2, 3),
+                block * amount,
+                (block + noise[place]).clamp(0, 1),
+            )[operations[row, column]]
+    return result
+
+
+@pytest.mark.parametrize("sides", SIDES)
+def test_sia_changes_each_block_by_its_draws(sides):
+    assert_like_reference(T.BlockOperations(), plain_sia, sides)
+
+
+def test_sia_draws_distinct_cuts_and_its_operations_evenly():
+    down, across, operations, amounts, seeds = preset("sia").transform.draw(
+        torch.ones(1, 3, 4, 5), range(3000)
+    )
+    for cuts, side in ((down, 4), (across, 5)):
+        pairs, counts = cuts.unique(dim=0, return_counts=True)
+        assert pairs.tolist() == [list(pair) for pair in combinations(range(1, side), 2)]
+        assert counts.tolist() == pytest.approx([3000 / len(pairs)] * len(pairs), rel=0.15)
+    assert operations.flatten().bincount().tolist() == pytest.approx([27000 / 7] * 7, rel=0.05)
+    assert [amounts.min(), amounts.mean(), amounts.max()] == pytest.approx([0, 0.5, 1], abs=0.01)
+    assert len(set(seeds)) == 3000
+
+
+def plain_mask(images, row, column):
+    mask = torch.ones(images.shape[2:])
+    mask.tensor_split(4, 0)[row].tensor_split(4, 1)[column].zero_()
+    return images * mask
+
+
+@pytest.mark.parametrize("sides", SIDES)
+@pytest.mark.parametrize(
+    ("transform", "reference"),
+    [
+        (T.Rotate(300), lambda images, degrees: vision.rotate(images, degrees, BILINEAR)),
+        (T.Shift(2.7), lambda images, by: vision.affine(images, 0, [by.item()] * 2, 1, [0.0], BILINEAR)),
+        (T.Admix(), lambda images, by: images + 0.2 * images.detach().roll(by.item(), 0)),
+        (T.MaskCell(4), plain_mask),
+    ],
+)
+def test_the_simpler_transforms_match_their_plain_forms(transform, reference, sides):
+    assert_like_reference(transform, reference, sides)
+
+
+def gradient_of(transform, chunk):
+    torch.manual_seed(0)
+    images, weights = torch.rand(2, 3, 3, 12, 10)
+    probe = Probe(lambda batch: (batch.square() * weights[0]).sum((1, 2, 3)), images, chunk)
+    return transform.bind(probe)(images)
+
+
+def test_a_chain_in_one_go_makes_the_copies_that_it_makes_one_by_one():
+    class OneByOne(T.Chain):
+        def __call__(self, images, copy):
+            return super().__call__(images, copy)
+
+    parts = [T.Rotate(40, 2), T.Chain([T.Scale(3), T.Zoom(0.3, 2)]), T.Shift(2, 2)]
+    torch.testing.assert_close(gradient_of(T.Chain(parts), 15), gradient_of(OneByOne(parts), 15))
+
+
+def test_each_of_l2ts_operations_is_made_in_one_go_and_draws_alike_at_any_chunk():
+    for operation in published_operations():
+        chain = T.Chain([operation, T.Dropout([0.1, 0.2])])
+        assert chain.batched_stages([0])
+        torch.testing.assert_close(gradient_of(chain, 9), gradient_of(chain, 1000))
 
 
 def test_a_subclass_that_makes_its_own_copies_is_asked_for_each():

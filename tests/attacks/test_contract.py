@@ -9,13 +9,9 @@ from blindside.models import load_classifier
 from blindside.models.ensemble import Ensemble
 from blindside.objectives import CalibratedEntropy, CrossEntropy
 from tests import toys
-from tests.attacks.presets import CASES, NAMES, preset, quick, staged, surrogate_for, task_for
+from tests.attacks.presets import CASES, DEVICES, NAMES, preset, quick, staged, surrogate_for, task_for
 
 STAGED = "tests.attacks.presets.Staged"
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
-]
 
 
 def hooks(model):

@@ -8,6 +8,7 @@ from torchvision.transforms import functional as vision
 
 from blindside.attacks import transforms as T
 from blindside.attacks.l2t import published_operations
+from blindside.attacks.transforms.blocks import DIM, OPERATIONS
 from tests import toys
 from tests.attacks.presets import preset
 
@@ -99,18 +100,24 @@ def test_a_chain_makes_every_combination():
     assert values == [3 / 8, 3 / 4, 3 / 4, 3 / 2, 3 / 2, 3]
 
 
-def test_sia_operates_on_nine_blocks_in_place():
-    class Numbering(T.BlockOperations):
-        OPERATIONS = (lambda block: torch.full_like(block, block.min()),)
+def sia_with(operation, amounts=None, **settings):
+    """A copy of `NUMBERED` whose blocks all take this operation."""
+    transform = T.BlockOperations(**settings)
+    down, across, operations, drawn, seeds = transform.draw(NUMBERED, [0])
+    draws = down, across, torch.full_like(operations, operation), drawn if amounts is None else amounts, seeds
+    return transform.apply(NUMBERED[None], draws)[0]
 
+
+def test_sia_operates_on_nine_blocks_in_place():
     for _ in range(20):
-        corners = Numbering()(NUMBERED, 0)
-        assert len(corners.unique()) == 9
-        assert (corners == NUMBERED)[0, 0].sum() == 9
+        numbers = (sia_with(DIM, torch.arange(9.0).view(1, 3, 3)) / NUMBERED).round()[0, 0]
+        assert numbers.unique().tolist() == list(range(9))
+        assert torch.equal(numbers, numbers[:, :1] + numbers[:1])
+        assert numbers.diff(dim=0).min() == numbers.diff(dim=1).min() == 0
 
 
 def test_sia_has_five_operations_that_move_pixels_and_two_that_change_them():
-    *moved, dimmed, noisy = (operation(NUMBERED) for operation in T.BlockOperations.OPERATIONS)
+    *moved, dimmed, noisy = (sia_with(operation, strips=1) for operation in OPERATIONS)
     assert len({tuple(one.flatten().tolist()) for one in (NUMBERED, *moved)}) == 6
     assert all(torch.equal(one.unique(), NUMBERED.unique()) for one in moved)
     assert (dimmed / NUMBERED).std() < 1e-6 < 1 - dimmed.max()

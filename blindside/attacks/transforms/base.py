@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from blindside.attacks.gradients import Gradient, Probe, Sampler
@@ -61,7 +60,7 @@ class Transform(Sampler):
 
 
 class BatchedTransform(Transform):
-    """Makes all the copies of a pass in one go. A GPU would spend most of its time waiting for each."""
+    """Makes all the copies of a pass in one go. One at a time, they would leave a GPU idle."""
 
     @abstractmethod
     def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
@@ -100,13 +99,3 @@ class Chain(Transform):
             stages += own
             numbers = [number // transform.copies for number in numbers]
         return stages
-
-
-# Drawn on the CPU from torch's generator: the attack's seed fixes them, and a GPU need not wait for them.
-def random_integer(low: int, high: int) -> int:
-    """Uniform from `low` up to, but without, `high`; `low` if there is no such number."""
-    return int(torch.randint(low, max(high, low + 1), ()))
-
-
-def random_uniform(low: float, high: float) -> float:
-    return low + (high - low) * float(torch.rand(()))

@@ -1,19 +1,23 @@
 """Transforms that cut the image into blocks."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
+from blindside.attacks.transforms.base import BatchedTransform, Draws, Transform
+from blindside.attacks.transforms.draws import noise_like, random_integer, random_seeds, random_uniform
 from blindside.attacks.transforms.geometry import require_resizing
+from blindside.attacks.transforms.sampling import pick, positions
 from blindside.errors import InputError
 
 ROWS, COLUMNS = 2, 3
+ROLL_DOWN, ROLL_ACROSS, FLIP_DOWN, FLIP_ACROSS, FLIP_BOTH, DIM, ADD_NOISE = OPERATIONS = range(7)
 
 
-class BlockOperations(Transform):
+class BlockOperations(BatchedTransform):
     """SIA (Wang et al., ICCV 2023): every block stays in place, and takes one random operation.
 
     Args:
@@ -21,29 +25,44 @@ class BlockOperations(Transform):
         strips: The blocks along each axis.
     """
 
-    OPERATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
-        lambda block: block.roll(random_integer(0, block.shape[ROWS]), ROWS),
-        lambda block: block.roll(random_integer(0, block.shape[COLUMNS]), COLUMNS),
-        lambda block: block.flip(ROWS),
-        lambda block: block.flip(COLUMNS),
-        lambda block: block.flip(ROWS, COLUMNS),
-        lambda block: block * random_uniform(0, 1),
-        lambda block: (block + block.new_empty(block.shape).uniform_(-16 / 255, 16 / 255)).clamp(0, 1),
-    )
-
     def __init__(self, copies: int = 20, strips: int = 3) -> None:
         super().__init__(copies)
         self.strips = require_strips(strips)
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        heights, widths = (self._lengths(side) for side in images.shape[-2:])
-        return _each_block(images, heights, widths, self._operate)
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        """The cuts down and across; each block's operation and its amount, from 0 to 1; the noise's seed."""
+        count, device = len(numbers), images.device
+        down, across = (
+            torch.rand(count, side - 1, device=device).argsort()[:, : self.strips - 1].sort().values + 1
+            for side in images.shape[-2:]
+        )
+        blocks = count, down.shape[1] + 1, across.shape[1] + 1
+        operations = torch.randint(len(OPERATIONS), blocks, device=device)
+        return down, across, operations, torch.rand(blocks, device=device), random_seeds(count)
 
-    def _lengths(self, side: int) -> list[int]:
-        return _between((torch.randperm(side - 1)[: self.strips - 1] + 1).tolist(), side)
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        down, across, operations, amounts, seeds = draws
+        height, width = stack.shape[-2:]
+        rows, columns = positions(height, width, stack.device)
+        row, top, heights = (one[:, :, None] for one in _pieces(down, height))
+        column, left, widths = (one[:, None] for one in _pieces(across, width))
+        block = column.add(row, alpha=operations.shape[2]).flatten(1)
+        operation, amount = (
+            one.flatten(1).gather(1, block).view(-1, height, width) for one in (operations, amounts)
+        )
 
-    def _operate(self, block: Tensor) -> Tensor:
-        return self.OPERATIONS[random_integer(0, len(self.OPERATIONS))](block)
+        def moved(own: Tensor, start: Tensor, length: Tensor, roll: int, flip: int) -> Tensor:
+            offset = own - start
+            rolled = (offset - (amount * length).long() * (operation == roll)) % length
+            return start + torch.where(
+                (operation == flip) | (operation == FLIP_BOTH), length - 1 - offset, rolled
+            )
+
+        rows = moved(rows, top, heights, ROLL_DOWN, FLIP_DOWN)
+        stack = pick(stack, rows, moved(columns, left, widths, ROLL_ACROSS, FLIP_ACROSS))
+        operation, amount = operation[:, None, None], amount[:, None, None]
+        noisy = stack.add(noise_like(stack, seeds).sub_(0.5), alpha=2 * 16 / 255).clamp(0, 1)
+        return torch.where(operation == ADD_NOISE, noisy, stack * amount.where(operation == DIM, 1))
 
 
 class BlockScaling(Transform):
@@ -61,7 +80,11 @@ class BlockScaling(Transform):
     def __call__(self, images: Tensor, copy: int) -> Tensor:
         down, across = (2, 3) if random_integer(0, 2) else (3, 2)
         widths = self._lengths(images.shape[COLUMNS], across)
-        return _each_block(images, self._lengths(images.shape[ROWS], down), widths, self._scale)
+        rows = [
+            torch.cat([self._scale(block) for block in row.split(widths, COLUMNS)], COLUMNS)
+            for row in images.split(self._lengths(images.shape[ROWS], down), ROWS)
+        ]
+        return torch.cat(rows, ROWS)
 
     def _lengths(self, side: int, strips: int) -> list[int]:
         """Uniform cuts that leave each strip 30 px, or in a smaller image as much as it can."""
@@ -82,34 +105,37 @@ class BlockScaling(Transform):
         return F.pad(shrunk, (left, width - columns - left, top, height - rows - top))
 
 
-class MaskCell(Transform):
+class MaskCell(BatchedTransform):
     """Blacks out one random cell of a grid with `strips` cells along each axis."""
 
     def __init__(self, strips: int, copies: int = 5) -> None:
         super().__init__(copies)
         self.strips = require_strips(strips)
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        cell = mask = images.new_ones(1, 1, *images.shape[-2:])
-        for axis in (ROWS, COLUMNS):
-            cell = cell.tensor_split(self.strips, axis)[random_integer(0, self.strips)]
-        cell.zero_()
-        return images * mask
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        """The cell's place down and across."""
+        return tuple(torch.randint(self.strips, (2, len(numbers), 1, 1), device=images.device))
+
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        outside = []
+        sides = stack.shape[-2:]
+        for own, cell, side in zip(positions(sides[0], sides[1], stack.device), draws, sides, strict=True):
+            length, longer = divmod(side, self.strips)  # the first cells take a spare pixel each
+            start = cell * length + cell.clamp_max(longer)
+            outside.append((own < start) | (own >= start + length + (cell < longer)))
+        return stack * (outside[0] | outside[1])[:, None, None]
 
 
-def _each_block(
-    images: Tensor, heights: list[int], widths: list[int], change: Callable[[Tensor], Tensor]
-) -> Tensor:
-    rows = [
-        torch.cat([change(block) for block in row.split(widths, COLUMNS)], COLUMNS)
-        for row in images.split(heights, ROWS)
-    ]
-    return torch.cat(rows, ROWS)
+def _pieces(cuts: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
+    """For K rows of rising cuts, each position's piece, and that piece's start and length: all K x side."""
+    piece = (torch.arange(side, device=cuts.device)[:, None] >= cuts[:, None]).sum(2)
+    edges = F.pad(F.pad(cuts, (1, 0)), (0, 1), value=side)
+    return piece, edges.gather(1, piece), edges.diff().gather(1, piece)
 
 
 def _between(cuts: list[int], side: int) -> list[int]:
     """The lengths of the pieces that these cuts leave. None is empty, however small the image."""
-    return torch.tensor(sorted({0, *cuts, side})).diff().tolist()
+    return [end - start for start, end in pairwise(sorted({0, *cuts, side}))]
 
 
 def require_strips(strips: int) -> int:

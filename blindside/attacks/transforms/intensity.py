@@ -9,32 +9,48 @@ from scipy.fft import dct
 from torch import Tensor
 from torchvision.transforms import functional as vision
 
-from blindside.attacks.transforms.base import Transform, random_integer, random_uniform
+from blindside.attacks.transforms.base import BatchedTransform, Draws, Transform
+from blindside.attacks.transforms.draws import (
+    noise_like,
+    per_copy,
+    random_integer,
+    random_seeds,
+    random_uniform,
+    send,
+)
 from blindside.errors import InputError
 
 
-class Scale(Transform):
+class Scale(BatchedTransform):
     """SI (Lin et al., ICLR 2020): the images at full brightness, at half, at a quarter, and so on."""
 
     def __init__(self, copies: int = 5) -> None:
         super().__init__(copies)
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        return images / 2**copy
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        return (per_copy([0.5**number for number in numbers], images.device),)
+
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        return stack * draws[0]
 
 
-class Admix(Transform):
+class Admix(BatchedTransform):
     """Adds `share` of another image of the batch, which takes no gradient. A lone image adds itself."""
 
     def __init__(self, copies: int = 3, share: float = 0.2) -> None:
         super().__init__(copies)
         self.share = share
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        return images + self.share * images.detach().roll(random_integer(1, len(images)), 0)
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        """How far each copy rolls the batch to find the other images."""
+        return (torch.randint(1, max(len(images), 2), (len(numbers), 1), device=images.device),)
+
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        copies, own = (torch.arange(count, device=stack.device) for count in stack.shape[:2])
+        return stack.add(stack.detach()[copies[:, None], (own - draws[0]) % len(own)], alpha=self.share)
 
 
-class Dropout(Transform):
+class Dropout(BatchedTransform):
     """One copy for each of `rates`, with that share of its values set to zero and the rest unscaled."""
 
     def __init__(self, rates: Sequence[float]) -> None:
@@ -43,8 +59,12 @@ class Dropout(Transform):
             raise InputError(f"dropout rates must be in [0, 1); got {list(rates)}")
         self.rates = rates
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        return images * (torch.rand_like(images) >= self.rates[copy])
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        return per_copy([self.rates[number] for number in numbers], images.device), random_seeds(len(numbers))
+
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        rates, seeds = draws
+        return stack * (noise_like(stack, seeds) >= rates)
 
 
 class FlipOrJitter(Transform):
@@ -60,7 +80,7 @@ class FlipOrJitter(Transform):
         return adjust(images, random_uniform(0, 2))
 
 
-class Spectrum(Transform):
+class Spectrum(BatchedTransform):
     """Adds Gaussian `noise`, then multiplies each DCT coefficient by a random factor within 1 ± `spread`."""
 
     def __init__(self, spread: float = 0.5, noise: float = 16 / 255, copies: int = 10) -> None:
@@ -69,14 +89,19 @@ class Spectrum(Transform):
             raise InputError(f"spread and noise must be at least 0; got {spread} and {noise}")
         self.spread, self.noise = spread, noise
 
-    def __call__(self, images: Tensor, copy: int) -> Tensor:
-        rows, columns = (_dct_matrix(side, images.device) for side in images.shape[-2:])
-        spectrum = rows @ (images + self.noise * torch.randn_like(images)) @ columns.T
-        factors = torch.empty_like(spectrum).uniform_(1 - self.spread, 1 + self.spread)
+    def draw(self, images: Tensor, numbers: Sequence[int]) -> Draws:
+        """The seeds of the noise, and those of the factors."""
+        return random_seeds(len(numbers)), random_seeds(len(numbers))
+
+    def apply(self, stack: Tensor, draws: Draws) -> Tensor:
+        rows, columns = (_dct_matrix(side, stack.device) for side in stack.shape[-2:])
+        spectrum = rows @ stack.add(noise_like(stack, draws[0], Tensor.normal_), alpha=self.noise) @ columns.T
+        factors = noise_like(stack, draws[1]).mul_(2 * self.spread).add_(1 - self.spread)
         return rows.T @ (factors * spectrum) @ columns
 
 
 @lru_cache(maxsize=4)
+@torch.inference_mode(False)
 def _dct_matrix(side: int, device: torch.device) -> Tensor:
     """The orthonormal DCT-II as a matrix, which torch can differentiate through."""
-    return torch.from_numpy(dct(np.eye(side, dtype=np.float32), axis=0, norm="ortho")).to(device)
+    return send(dct(np.eye(side, dtype=np.float32), axis=0, norm="ortho"), device)

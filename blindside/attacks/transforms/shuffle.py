@@ -8,7 +8,7 @@ from torch import Tensor
 
 from blindside.attacks.transforms.base import BatchedTransform, Draws
 from blindside.attacks.transforms.blocks import require_strips
-from blindside.attacks.transforms.sampling import pick, sample
+from blindside.attacks.transforms.sampling import grid_of, pick, rotated, sample
 from blindside.errors import InputError
 
 
@@ -59,12 +59,14 @@ class BlockShuffle(BatchedTransform):
         if not self.degrees:
             return pick(stack, turned(rows, columns), turned(columns, rows))
         first, last, angle = (one.gather(1, strip)[..., None] for one in (firsts[:, 0], lasts[:, 0], angles))
-        rows, columns = _rotate(rows, columns, (first + last) / 2, (across - 1) / 2, angle)
+        y, x = (first + last) / 2, (across - 1) / 2
+        rows, columns = rotated(rows - y, columns - x, angle)
+        rows, columns = rows + y, columns + x
         # Beyond a strip's edge is black, not the next strip: its last row fades out over one pixel.
         inside = rows.clamp(first.float(), last.float())
         fade = (1 - (rows - inside).abs()).relu()
-        x, y = (turned(columns, inside) + 0.5) * (2 / width), (turned(inside, columns) + 0.5) * (2 / height)
-        return sample(stack, torch.stack([x, y], 3) - 1) * turned(fade, fade)[:, None, None]
+        grid = grid_of(turned(inside, columns), turned(columns, inside), height, width)
+        return sample(stack, grid) * turned(fade, fade)[:, None, None]
 
 
 def _shuffle(sides: Tensor, shares: Tensor, order: Tensor, length: int) -> tuple[Tensor, ...]:
@@ -81,9 +83,3 @@ def _shuffle(sides: Tensor, shares: Tensor, order: Tensor, length: int) -> tuple
     positions = torch.arange(length, device=sides.device)
     slots = (positions[:, None] >= new_ends[..., None, :-1]).sum(-1)
     return slots, positions + (ends - new_ends).gather(-1, slots), ends - widths, ends - 1
-
-
-def _rotate(rows: Tensor, columns: Tensor, y: Tensor, x: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
-    """Where these pixels come from, if the image turns anticlockwise about (y, x)."""
-    down, across, cosine, sine = rows - y, columns - x, angle.cos(), angle.sin()
-    return (y + cosine * down).addcmul(sine, across), (x - sine * down).addcmul(cosine, across)
