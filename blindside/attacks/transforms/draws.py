@@ -32,7 +32,9 @@ def noise_like(stack: Tensor, seeds: Sequence[int], fill: Callable[..., Tensor] 
 def send(values: Any, device: torch.device) -> Tensor:
     """Numbers from the host as float32 on `device`. A plain copy would wait for all the work before it."""
     tensor = torch.as_tensor(values, dtype=torch.float32)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=device.type != "mps")  # where that can read freed memory
 
 
 def per_copy(values: Sequence[float], device: torch.device) -> Tensor:
