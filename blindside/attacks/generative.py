@@ -9,6 +9,7 @@ from blindside.attacks.base import Attack, Task
 from blindside.core.classes import find_class
 from blindside.models import Generator
 from blindside.models.speedups import speed_up
+from blindside.objectives import Goal
 
 
 class GeneratorAttack(Attack):
@@ -22,15 +23,19 @@ class GeneratorAttack(Attack):
         self.generator = speed_up(generator)
         self.classes = classes
 
-    @torch.no_grad()
     def perturb(self, images: Tensor, task: Task) -> Tensor:
-        targets = task.goal.labels if task.goal and task.goal.targeted else None
+        return images + self.perturbation(images, task.goal, task.eps)
+
+    @torch.no_grad()
+    def perturbation(self, images: Tensor, goal: Goal | None, eps: float) -> Tensor:
+        """What the generator, in evaluation mode, adds to N x 3 x H x W images."""
+        targets = goal.labels if goal and goal.targeted else None
         if targets is not None and self.classes and (own := self.generator.targets):
             labels, position = targets.unique(return_inverse=True)
             indices = [find_class(own.classes, f"name:{self.classes[label]}") for label in labels.tolist()]
             targets = targets.new_tensor(indices)[position]
         was_training = self.generator.training
         try:
-            return images + self.generator.to(images.device).eval()(images, targets, task.eps)
+            return self.generator.to(images.device).eval()(images, targets, eps)
         finally:
             self.generator.train(was_training)
