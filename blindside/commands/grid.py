@@ -9,6 +9,7 @@ from typing import Any
 
 from blindside.errors import InputError
 from blindside.grids import SCALES, Plan, engine, read_grids
+from blindside.grids.estimates import Estimate, estimate, summary
 from blindside.grids.machines import Local, Machine, Slurm
 from blindside.grids.names import unknown
 from blindside.grids.table import GridTable, write_tables
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", choices=SCALES, default="full", help="small runs on a laptop's CPU")
     add("--datasets", nargs="+", metavar="NAME", help="only these of the grid's datasets")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change the grid: seeds=[0,1,2]")
-    add("--dry-run", action="store_true", help="list the jobs, and which are finished")
+    add("--dry-run", action="store_true", help="list the jobs, with their states and estimated GPU hours")
     add("--commands", action="store_true", help="a dry run that also shows each job's command")
     add("--wandb", action="store_true", help="log to Weights & Biases, offline, in one group")
 
@@ -68,12 +69,15 @@ def run(args: argparse.Namespace) -> None:
     outdated = _outdated(finished, out)
     only_listing = args.dry_run or args.commands
     if only_listing:
-        _list(jobs, finished, outdated, out, args.commands)
+        estimates = {job: estimate(job, max(args.gpus_per_job, 1)) for job in jobs}
+        _list(estimates, finished, outdated, out, args.commands)
     if outdated:
         raise InputError(
             f"the images in {outdated[0].settings['data.root']} have changed since {outdated[0].name} ran: "
             "choose a new --out, or delete the runs that --dry-run lists as outdated"
         )
+    if only_listing and waiting:
+        print(f"\n{summary({job: estimates[job] for job in waiting})}")
     print(f"{len(jobs)} jobs: {len(finished)} finished, {len(waiting)} to run", flush=True)
     if only_listing:
         return
@@ -124,14 +128,16 @@ def _outdated(finished: list[Job], out: Path) -> list[Job]:
     return outdated_jobs(finished, out)
 
 
-def _list(jobs: list[Job], finished: list[Job], outdated: list[Job], out: Path, with_commands: bool) -> None:
-    width = max(len(job.name) for job in jobs)
-    for job in jobs:
+def _list(
+    estimates: dict[Job, Estimate], finished: list[Job], outdated: list[Job], out: Path, with_commands: bool
+) -> None:
+    width = max(len(job.name) for job in estimates)
+    for job, work in estimates.items():
         if job in finished:
             state = "outdated" if job in outdated else "finished"
         else:
             state = "started" if job.folder(out).is_dir() else "waiting"
-        print(f"{state:8}  {job.name:{width}}  {job.label}")
+        print(f"{state:8}  {job.name:{width}}  {work}  {job.label}")
         if with_commands:
             print(f"    {job.command_line(out)}")
 

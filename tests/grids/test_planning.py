@@ -192,7 +192,9 @@ def test_a_dry_run_needs_neither_torch_nor_snakemake_and_writes_nothing(tmp_path
     options = ["grid", "cgnc-table12", "--data", tmp_path, "--out", tmp_path / "out", "--dry-run"]
     lines = subprocess.check_output([sys.executable, "-c", code, *options], text=True).splitlines()
     assert lines[0].startswith("waiting   fit-c-gsp-imagenet-")
-    assert lines[4:] == ["4 jobs: 0 finished, 4 to run"]
+    assert [line.split()[0] for line in lines[: lines.index("")]] == ["waiting"] * 4
+    assert lines[-2].startswith("GPU hours still to run: ")
+    assert lines[-1] == "4 jobs: 0 finished, 4 to run"
     assert not (tmp_path / "out").exists()
 
 
