@@ -8,6 +8,7 @@ from typing import Any
 from blindside.core.settings import as_list
 from blindside.grids import workload
 from blindside.grids.rates import FROZEN, RATES, TRAINED, Rate, nearest_rate, scaled
+from blindside.grids.split_sizes import SPLITS
 from blindside.grids.workload import Options, packaged_class
 from blindside.runs.job import Job
 
@@ -165,8 +166,12 @@ def _product(*factors: float | None) -> float | None:
 
 def _describe_data(options: Options) -> str:
     sizes, source = workload.sizes_of(options)
-    listed = ", ".join(f"{sizes[split]:,} {split}" for split in ("train", "val", "test") if split in sizes)
-    return f"Images of {options.get('data.dataset')}: " + (f"{listed} ({source})" if sizes else source)
+    title = f"Images of {options.get('data.dataset')}"
+    if not sizes:
+        return f"{title}: {source}"
+    if sizes["train"] == sizes["test"] == sizes["all"]:
+        return f"{title}: {sizes['all']:,} ({source})"
+    return f"{title}: {', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)} ({source})"
 
 
 def _hours(seconds: float) -> str:

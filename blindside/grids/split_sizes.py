@@ -55,7 +55,7 @@ def split_sizes(dataset: str, root: Path, scheme: str) -> tuple[dict[str, int], 
         given = {"train": round(0.5 * total), "val": round(0.2 * total), "test": round(0.3 * total)}
     elif given.keys() == {"train", "test"}:
         given = given | {"train": round(0.8 * given["train"]), "val": round(0.2 * given["train"])}
-    return {"val": 0, "test": given.get("val", 0), **given, "all": total}, source
+    return {"train": 0, "val": 0, "test": given.get("val", 0), **given, "all": total}, source
 
 
 def _given(dataset: str, root: Path, scheme: str) -> tuple[dict[str, int], str]:

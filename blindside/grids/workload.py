@@ -64,7 +64,7 @@ def images(options: Options, role: str) -> int | None:
     """How many images a job uses for `train`, `val` or `test`. Without a dataset's size, its limit."""
     count, limit = sizes_of(options)[0].get(options[f"data.{role}_split"]), options.get(f"data.{role}_limit")
     if role == "train":
-        return count and max(round(count * float(options["data.fraction"])), 1)
+        return max(round(count * float(options["data.fraction"])), 1) if count else None
     return min((int(one) for one in (count, limit) if one is not None), default=None)
 
 
