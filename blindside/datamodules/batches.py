@@ -108,7 +108,7 @@ class Batches(Dataset[Levels | InputError]):
         """Every cut of one picture, which is decoded once."""
         picture = self.selection.picture(index)
         return [
-            cut.cut(_levels(picture), row) if cut else _levels(self.selection.frame(picture))
+            cut.cut([_levels(picture)], row[None])[0] if cut else _levels(self.selection.frame(picture))
             for cut, row in zip(self.cuts, draws, strict=True)
         ]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
@@ -58,14 +59,16 @@ class RandomCrop:
         top, left = np.where(first < TRIES, (room + 1) * draws[:, -3:-1].T, room // 2).astype(np.int64)
         return Boxes(top, left, chosen[0], chosen[1], ((draws[:, -1] < 0.5) & self.flip).astype(np.int64))
 
-    def cut(self, picture: Tensor, draws: NDArray[np.float64]) -> Tensor:
-        """The crop of one H x W x 3 uint8 picture on the CPU, in the same layout, from its row of draws."""
-        boxes = self.boxes(np.array([picture.shape[:2]]), draws[None])
-        top, left, height, width, flip = (int(column[0]) for column in boxes)
-        part = picture[None, top : top + height, left : left + width].permute(0, 3, 1, 2)
-        # With uint8 and the channels last, torch takes a fifth of Pillow's time.
-        resized = F.interpolate(part, self.shape, mode=self.filter, antialias=True)
-        return (resized.flip(3) if flip else resized)[0].permute(1, 2, 0)
+    def cut(self, pictures: Sequence[Tensor], draws: NDArray[np.float64]) -> Tensor:
+        """The crops of H x W x 3 uint8 pictures on the CPU, as N x H x W x 3."""
+        boxes = self.boxes(np.array([picture.shape[:2] for picture in pictures]), draws)
+        crops = []
+        for picture, top, left, height, width, flip in zip(pictures, *np.array(boxes).tolist(), strict=True):
+            part = picture[None, top : top + height, left : left + width].permute(0, 3, 1, 2)
+            # With uint8 and the channels last, torch takes a fifth of Pillow's time.
+            resized = F.interpolate(part, self.shape, mode=self.filter, antialias=True)
+            crops.append((resized.flip(3) if flip else resized).permute(0, 2, 3, 1))
+        return torch.cat(crops)
 
 
 def view_crop(shape: tuple[int, int]) -> RandomCrop:

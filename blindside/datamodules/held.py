@@ -41,7 +41,7 @@ class Held:
         assert self.whole
         if self.on_device:  # float16 holds every level exactly, and a GPU multiplies it many times faster
             return self.whole.part(indices).crop(crop, draws, torch.float16)
-        return torch.stack([crop.cut(self.whole[at], row) for at, row in zip(indices, draws, strict=True)])
+        return crop.cut([self.whole[index] for index in indices], draws)
 
 
 def hold(

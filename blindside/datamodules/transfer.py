@@ -14,4 +14,5 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
 def from_levels(levels: Tensor) -> Tensor:
     """Whole 8-bit levels as float32 in [0, 1], to the same bit on every device."""
     # Given a Python number, CUDA would multiply by its reciprocal, which rounds differently.
-    return levels.float() / torch.full((), 255, dtype=torch.float32, device=levels.device)
+    highest = torch.full((), 255, dtype=torch.float32, device=levels.device)
+    return levels.to(torch.float32, copy=True).div_(highest)

@@ -71,7 +71,7 @@ def test_both_ways_of_cutting_agree_with_pillow(filter, shape):
     arrays, crop = noise(SIZES * 3), RandomCrop(shape, 0.08, True, filter)
     draws, pictures = uniform_draws((0,), range(len(arrays))), packed(arrays)
     expected = pillows(arrays, crop, draws)
-    assert_like_pillow(torch.stack([crop.cut(pictures[at], row) for at, row in enumerate(draws)]), expected)
+    assert_like_pillow(crop.cut([pictures[at] for at in range(len(arrays))], draws), expected)
     for dtype in (torch.float16, torch.float32):
         with torch.autocast("cpu"):
             assert_like_pillow(pictures.crop(crop, draws, dtype), expected)
