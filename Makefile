@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-weights test-gpu test-slurm format
+.PHONY: demo test test-weights test-gpu test-slurm bench format
 
 demo: .venv/installed
 	$(BIN)/blindside demo
@@ -24,6 +24,10 @@ test-gpu: .venv/installed-dev
 # Jobs on a one-node SLURM cluster, which the tests start and stop. Needs Debian's slurm-wlm and munge.
 test-slurm: .venv/installed-dev
 	$(BIN)/pytest -m slurm
+
+# Every benchmark, into one table under runs/bench/. Choose some with, say, ARGS='fit-large audit'.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix

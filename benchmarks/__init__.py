@@ -1,1 +1,1 @@
-"""Timings that the docs quote. Run one with `python -m benchmarks.NAME`."""
+"""Timings that the docs quote. `python -m benchmarks` runs them all, and `python -m benchmarks.NAME` one."""
