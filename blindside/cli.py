@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from blindside.core.memory import lasting_imports
 from blindside.core.version import __version__
 from blindside.errors import InputError
 
@@ -49,7 +50,8 @@ def _dispatch(argv: list[str]) -> None:
     name = parser.parse_args(argv[:1]).command
 
     if name in ("fit", "test"):
-        from blindside.runner.lightning_cli import run
+        with lasting_imports():
+            from blindside.runner.lightning_cli import run
 
         run(argv)
         return

@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from blindside.commands.data import add_table_arguments
+from blindside.core.memory import lasting_imports
 from blindside.core.reading import read_json
 from blindside.core.settings import parse_yaml
 from blindside.core.spec import Channels, Dtype, Layout, ModelSpec, Scores
@@ -66,7 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.audit import Surrogates, audit
+    with lasting_imports():
+        from blindside.audit import Surrogates, audit
 
     options = vars(args)
     if len(options.get("size", ())) == 1:

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from blindside.core.memory import lasting_imports
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -14,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from blindside.reporting.report import write_report
+    with lasting_imports():
+        from blindside.reporting.report import write_report
 
     print(f"Wrote {write_report(args.run_dirs, args.out)}")

@@ -1,9 +1,12 @@
 """The process's memory: keeping what was freed for the next step, and measuring the peak."""
 
 import ctypes
+import gc
 import platform
 import re
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -15,6 +18,23 @@ def reuse_freed_memory() -> None:
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_MAX, 0)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Keep the garbage collector off what a command imports here, which lives as long as the process.
+
+    It would walk torch's objects over and over as they load, and again at the exit: two seconds in all.
+    """
+    modules, was_enabled = len(sys.modules), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:  # a second command in one process must not keep the first's garbage
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def reset_peak() -> None:

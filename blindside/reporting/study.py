@@ -11,8 +11,18 @@ from blindside.reporting.inputs import find_inputs
 from blindside.reporting.intervals import Scores
 from blindside.reporting.rates import Trial, estimate, image_scores
 from blindside.reporting.run_info import RunInfo
-from blindside.runs.reader import read_results
-from blindside.runs.results import COLUMNS, CONTROLS, DTYPES, NOISE, RATES, WORST_CASE, WORST_NOISE
+from blindside.runs.reader import read_rows
+from blindside.runs.results import (
+    COLUMNS,
+    CONTROLS,
+    DTYPES,
+    NOISE,
+    PER_IMAGE,
+    RATES,
+    WORST_CASE,
+    WORST_NOISE,
+    as_table,
+)
 
 USUAL_EPS = 16
 CONDITION = ["image_set", "attack_name", "victim_name", "defense_name", "eps", "goal"]  # of one result
@@ -105,8 +115,12 @@ def _read(runs: Iterable[RunInfo], labels: Mapping[str, str]) -> pd.DataFrame:
     finished = [run for run in runs if run.files.results.is_file()]
     if not finished:
         return pd.DataFrame(columns=[*COLUMNS, "run", "image_set", "measurement"])
-    tables = {run: read_results(run.files.path, per_image=True) for run in finished}
-    rows = pd.concat(tables, names=["run", "line"]).reset_index()
+    lines = [
+        row | {"run": run, "line": line}
+        for run in finished
+        for line, row in enumerate(read_rows(run.files.path, per_image=True))
+    ]
+    rows = as_table(lines, ["run", "line", *COLUMNS, *PER_IMAGE])
     rows["aim"] = rows["target_name"].fillna(rows["target"].astype("string")).fillna("")
     rows["goal"] = np.where(rows["aim"] == "", "untargeted", "targeted")
     rows["clean_answers"] = [hash(one.tobytes()) for one in rows["clean_predictions"]]

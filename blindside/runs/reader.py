@@ -56,18 +56,23 @@ def read_results(folder: str | os.PathLike[str], *, per_image: bool = False) -> 
         InputError: The folder has no results.
         DamagedRun: The results or the predictions are not whole.
     """
+    return as_table(read_rows(folder, per_image), COLUMNS + PER_IMAGE if per_image else COLUMNS)
+
+
+def read_rows(folder: str | os.PathLike[str], per_image: bool) -> list[Row]:
+    """What `read_results` makes its table of. One table of many runs is much cheaper than one of each."""
     run = RunDir(folder)
     if run.path.name == run.results.name and not run.path.is_dir():
         run = RunDir(run.path.parent)
     if not run.results.is_file():
         raise InputError(f"{run} has no {run.results.name}: give the folder of a finished test or audit")
     with _reading(run.results):
-        rows = _read_rows(run.results)
+        rows = _parse_rows(run.results)
     if "images_hash" not in rows[0]:
         add_identity(rows, run)
     with _reading(run.predictions):
         _check_predictions(rows, run, keep=per_image)
-    return as_table(rows, COLUMNS + PER_IMAGE if per_image else COLUMNS)
+    return rows
 
 
 def has_whole_results(run: RunDir) -> bool:
@@ -118,7 +123,7 @@ def _require_last_newline(path: Path) -> None:
             raise ValueError("its last line is cut short")
 
 
-def _read_rows(path: Path) -> list[Row]:
+def _parse_rows(path: Path) -> list[Row]:
     # Not `pd.read_csv`, which fills a short line in silence.
     types = {name: dtype.lower() for name, dtype in DTYPES.items()}
     converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
