@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from benchmarks.suite import Case
@@ -81,7 +82,7 @@ def all_cases(on_gpu: bool) -> list[Case]:
     cases = list(_quick_commands())
     for scale in (large, SMALL):
         cases += [*_fits(scale), *_tests(scale), _generate(scale), _audit(scale)]
-    return [*cases, *_other_benchmarks()]
+    return [*cases, *_loading(), *_comparisons()]
 
 
 def chosen(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
@@ -155,7 +156,14 @@ def _audit(scale: Scale) -> Case:
     return Case(f"audit-{scale.name}", f"{scale.audited} images at {scale.side} px", command, seconds)
 
 
-def _other_benchmarks() -> Iterator[Case]:
+def _loading() -> Iterator[Case]:
+    rates, launches = partial(_lines_with, "CPU-second"), partial(_lines_with, "first step after")
+    yield Case("loader", "512 images an epoch", "python -m benchmarks.loader", 20, read_note=rates)
+    command = "python -m benchmarks.indexing --images 50000"
+    yield Case("relaunch", "50,000 images", command, 35, read_note=launches)
+
+
+def _comparisons() -> Iterator[Case]:
     for name, size, module, seconds in (
         ("torchattack", "MIM and BSR", "attacks", 45),
         ("release", "CGNC's step", "train_step", 130),
@@ -173,6 +181,10 @@ def _data(scale: Scale, batch: int) -> str:
 
 def _quoted(value: object) -> str:
     return shlex.quote(json.dumps(value))
+
+
+def _lines_with(words: str, output: str) -> str:
+    return "; ".join(" ".join(line.split()) for line in output.splitlines() if words in line)
 
 
 def _json_figures(output: str) -> str:

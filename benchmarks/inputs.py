@@ -101,7 +101,7 @@ def write_runs(attacks: int, surrogates: int, seeds: int, images: int, folder: P
     }
     shared |= {"target": None, "target_name": None}
     shared["image_names"] = [f"{CLASSES[label]}/{number}.jpg" for number, label in enumerate(labels)]
-    pixels = random.integers(16, 240, (4, 3, 224, 224), np.uint8)
+    pixels = random.integers(16, 240, (4, 3, 14, 14), np.uint8).repeat(16, axis=2).repeat(16, axis=3)
     for attack, surrogate, seed in itertools.product(range(attacks), range(surrogates), range(seeds)):
         spec = f"timm:surrogate{surrogate}"
         crafted = {"attack": f"attack{attack}", "surrogate": spec, "surrogate_hash": _hash(spec)}
