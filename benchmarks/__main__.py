@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.cases import all_cases, chosen
 from benchmarks.suite import run_cases
 from benchmarks.table import Table
+from blindside.core.memory import lasting_imports
 
 MINUTES = {"cuda": 8, "cpu": 120}
 RESERVE = 10  # seconds, to remove the inputs and exit
@@ -30,7 +31,8 @@ def main() -> None:
     add("--list", action="store_true", help="print each case's name and command, and run nothing")
     args = parser.parse_args()
 
-    from benchmarks import inputs  # after `start`, as torch's import counts against the time
+    with lasting_imports():
+        from benchmarks import inputs  # after `start`, as torch's import counts against the time
 
     cases = all_cases(on_gpu=inputs.DEVICE == "cuda")
     for name in args.names:

@@ -62,7 +62,7 @@ LARGE_ON_GPU = Scale(  # the batches of `fit` are the recipes' own
     fits={"cgnc": (20, 24), "victim": (128, 120), "mfclip-margin": (128, 60), "mfclip-generator": (64, 50)},
     tests={"generator": (64, 32), "mim": (64, 16), "bsr": (16, 4), "blindside": (32, 6)},
     generated=("200-photos", 200),
-    audited=25,
+    audited=100,
     working=7,
 )
 
@@ -146,7 +146,7 @@ def _generate(scale: Scale) -> Case:
 
 def _audit(scale: Scale) -> Case:
     """Its surrogates take the same time for any number of images, so it has no rate."""
-    photos, surrogates, seconds = "200-photos", " ".join(PUBLIC), 45
+    photos, surrogates, seconds = "200-photos", " ".join(PUBLIC), 55
     if scale is SMALL:
         photos, surrogates, seconds = scale.photos, f"{PUBLIC[0]} --scratch timm:test_resnet", 25
     command = (

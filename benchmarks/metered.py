@@ -16,7 +16,7 @@ def note(peaks: dict[str, float]) -> None:
     now = {"host_gigabytes": peak_bytes()}
     cuda = sys.modules.get("torch.cuda")  # some commands never import it, and it may be half imported
     if hasattr(cuda, "max_memory_allocated") and cuda.is_initialized():
-        now["gpu_gigabytes"] = cuda.max_memory_allocated()
+        now["gpu_gigabytes"] = cuda.max_memory_allocated(0)
     for name, size in now.items():
         peaks[name] = max(peaks.get(name, 0), size / 1e9)
 
