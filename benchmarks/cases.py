@@ -95,8 +95,8 @@ def _quick_commands() -> Iterator[Case]:
     yield Case("help-small", "the commands", "blindside --help", 1)
     yield Case("help-large", "the options of `fit`", "blindside fit --help", START_UP)
     dry_run = "blindside grid {} --data . --out out --dry-run"
-    yield Case("grid-small", "2 surrogates", dry_run.format("cgnc-table12"), 2)
-    yield Case("grid-large", "7 datasets", dry_run.format("mfclip-table1"), 2)
+    yield Case("grid-small", "4 jobs", dry_run.format("cgnc-table12"), 2)
+    yield Case("grid-large", "84 jobs", dry_run.format("mfclip-table1"), 2)
     yield Case("report-small", "3 runs of 100 images", "blindside report ../few-runs --out out", 4)
     yield Case("report-large", "72 runs of 1,000 images", "blindside report ../many-runs --out out", 10)
 

@@ -15,6 +15,7 @@ from blindside.commands import generated
 from blindside.commands.generated import Origin
 from blindside.core.budget import levels, parse_eps
 from blindside.core.files import remove_leftovers
+from blindside.core.memory import lasting_imports, reuse_freed_memory
 from blindside.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,19 +49,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import torch
-    from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
-    from tqdm import tqdm
+    with lasting_imports():
+        import torch
+        from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
+        from tqdm import tqdm
 
-    from blindside.attacks import GeneratorAttack, Task
-    from blindside.attacks.tiles import attack_in_tiles
-    from blindside.core.memory import reuse_freed_memory
-    from blindside.core.precision import autocast, device_type, fastest_precision
-    from blindside.datamodules.images import find_images, read_image
-    from blindside.models import load_generator
-    from blindside.models.provenance import hash_code
-    from blindside.objectives import Goal
-    from blindside.runner.imports import import_modules
+        from blindside.attacks import GeneratorAttack, Task
+        from blindside.attacks.tiles import attack_in_tiles
+        from blindside.core.precision import autocast, device_type, fastest_precision
+        from blindside.datamodules.images import find_images, read_image
+        from blindside.models import load_generator
+        from blindside.models.provenance import hash_code
+        from blindside.objectives import Goal
+        from blindside.runner.imports import import_modules
 
     if args.tile < SMALLEST_TILE:
         raise InputError(f"--tile must be at least {SMALLEST_TILE}, not {args.tile}")

@@ -36,13 +36,12 @@ class Architecture:
     transform_input: bool = False
 
     def build(self) -> nn.Module:
-        import timm
         import torchvision
 
         _require_known(self.library, self.name)
         options: dict[str, Any] = {"num_classes": self.outputs}
         if self.library == "timm":
-            return timm.create_model(self.name, **options, **_timm_size(self.name, self.size))
+            return _timm().create_model(self.name, **options, **_timm_size(self.name, self.size))
         if self.name in INCEPTIONS:
             options |= {"aux_logits": False, "init_weights": True, "transform_input": self.transform_input}
         if self.name.startswith("vit_") and self.size:
@@ -138,10 +137,9 @@ def head_names(network: Any) -> list[str]:
 
 
 def _require_known(library: str, name: str) -> None:
-    import timm
     import torchvision
 
-    known = timm.list_models() if library == "timm" else torchvision.models.list_models(torchvision.models)
+    known = _timm().list_models() if library == "timm" else torchvision.models.list_models(torchvision.models)
     if name not in known:
         raise InputError(f"unknown model {library}:{name}{suggest(name, known)}")
 
@@ -153,23 +151,21 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def _tags(model: ModelSpec) -> list[str]:
-    import timm
     import torchvision
 
     if model.library == "timm":
-        return [name.partition(".")[2] for name in timm.list_pretrained(f"{model.name}.*")]
+        return [name.partition(".")[2] for name in _timm().list_pretrained(f"{model.name}.*")]
     return [weights.name for weights in torchvision.models.get_model_weights(model.name)]
 
 
 def _preprocessing(model: ModelSpec) -> Preprocessing:
-    import timm
     import torchvision
 
     if model.tag and model.tag not in _tags(model):
         tags = ", ".join(_tags(model))
         raise InputError(f"unknown weights {model.library}:{model.name}.{model.tag}; the tags are: {tags}")
     if model.library == "timm":
-        config = timm.get_pretrained_cfg(f"{model.name}.{model.tag}" if model.tag else model.name)
+        config = _timm().get_pretrained_cfg(f"{model.name}.{model.tag}" if model.tag else model.name)
         if config is None:
             return Preprocessing((224, 224), *IMAGENET_STATISTICS)
         return Preprocessing(config.input_size[1:], tuple(config.mean), tuple(config.std))
@@ -178,13 +174,12 @@ def _preprocessing(model: ModelSpec) -> Preprocessing:
 
 
 def _download(model: ModelSpec, **options: Any) -> Any:
-    import timm
     import torchvision
 
     _preprocessing(model)  # an unknown tag is better named before the download fails
     try:
         if model.library == "timm":
-            return timm.create_model(f"{model.name}.{model.tag}", pretrained=True, **options)
+            return _timm().create_model(f"{model.name}.{model.tag}", pretrained=True, **options)
         network = torchvision.models.get_model(model.name, weights=model.tag)
     except Exception as error:
         raise InputError(f"cannot download the weights of {model.spec}: {first_line(error)}") from error
@@ -199,7 +194,12 @@ def _auxiliary(key: str) -> bool:
 
 
 def _timm_size(name: str, size: int | tuple[int, int] | None) -> dict[str, Any]:
+    config = _timm().get_pretrained_cfg(name)
+    return {"img_size": size} if size and config and config.fixed_input_size else {}
+
+
+def _timm() -> Any:
+    """Its import takes over half a second, which a run on torchvision's networks is spared."""
     import timm
 
-    config = timm.get_pretrained_cfg(name)
-    return {"img_size": size} if size and config and config.fixed_input_size else {}
+    return timm
