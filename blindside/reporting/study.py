@@ -115,12 +115,10 @@ def _read(runs: Iterable[RunInfo], labels: Mapping[str, str]) -> pd.DataFrame:
     finished = [run for run in runs if run.files.results.is_file()]
     if not finished:
         return pd.DataFrame(columns=[*COLUMNS, "run", "image_set", "measurement"])
-    lines = [
-        row | {"run": run, "line": line}
-        for run in finished
-        for line, row in enumerate(read_rows(run.files.path, per_image=True))
-    ]
-    rows = as_table(lines, ["run", "line", *COLUMNS, *PER_IMAGE])
+    read = {run: read_rows(run.files.path, per_image=True) for run in finished}
+    rows = as_table([row for own in read.values() for row in own], COLUMNS + PER_IMAGE)
+    rows["run"] = [run for run, own in read.items() for _ in own]
+    rows["line"] = [line for own in read.values() for line in range(len(own))]
     rows["aim"] = rows["target_name"].fillna(rows["target"].astype("string")).fillna("")
     rows["goal"] = np.where(rows["aim"] == "", "untargeted", "targeted")
     rows["clean_answers"] = [hash(one.tobytes()) for one in rows["clean_predictions"]]
