@@ -3,8 +3,11 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from blindside.errors import InputError
 
@@ -13,8 +16,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BLINDSIDE_CACHE") or "~/.cache/blindside").expanduser()
 
 
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Wait for any other process or thread that holds this lock. It only saves work, so it may be absent."""
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # a read-only cache, or a file system without locks
+            stack.enter_context(FileLock(file))
+        yield
+
+
 def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path:
-    """The folder that holds one part of `container`. The first call has `unpack` fill it."""
+    """The folder that holds one part of `container`. Of all processes, the first has `unpack` fill it."""
     try:
         status = container.stat()
     except OSError as error:
@@ -26,13 +38,15 @@ def unpacked(container: Path, part: str, unpack: Callable[[Path], None]) -> Path
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            filling = Path(scratch, part)
-            filling.mkdir()
-            unpack(filling)
-            filling.rename(folder)
+        with locked(folder.with_name(f".{part}.lock")):
+            if not folder.exists():
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                    filling = Path(scratch, part)
+                    filling.mkdir()
+                    unpack(filling)
+                    filling.rename(folder)
     except OSError as error:
-        if not folder.exists():  # otherwise another process got there first
+        if not folder.exists():  # otherwise there are no locks, and another process got there first
             raise InputError(
                 f"cannot unpack {container} into {cache}: {error.strerror}; "
                 "set BLINDSIDE_CACHE to another folder"

@@ -301,10 +301,7 @@ class ImageDataModule(LightningDataModule):
     def _check(self, selection: Selection) -> None:
         if selection.name in self._checked:
             return
-        shares = [selection.faults(self._rank, self._world)] * self._world
-        if self._world > 1:  # every rank must stop, or the others would wait for it
-            torch.distributed.all_gather_object(shares, shares[0])
-        if faults := [fault for share in shares for fault in share]:
+        if faults := selection.inspect(self._rank, self._world):
             more = f" (and {len(faults) - 1:,} more; `blindside data` lists them)" if len(faults) > 1 else ""
             raise InputError(faults[0] + more)
         if conflicts := selection.conflicts():  # public datasets have some, so they stop nothing

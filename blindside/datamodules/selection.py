@@ -15,9 +15,10 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from blindside.datamodules.catalog import UNLABELLED, Catalog, Samples
-from blindside.datamodules.contents import Records, identify, threaded
+from blindside.datamodules.contents import RECORD, ImageFiles
+from blindside.datamodules.file_cache import Records
 from blindside.datamodules.framing import CentreCrop
-from blindside.datamodules.images import check_image, read_image
+from blindside.datamodules.images import read_image
 from blindside.errors import InputError
 
 # Larger selections have only their headers checked, as decoding them would take about an epoch.
@@ -96,29 +97,41 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
 
     @cached_property
     def _contents(self) -> Records:
-        folder = self.folder.resolve()
-        if self._catalog.unpack is Path:  # the usual case, where making a `Path` would cost more than `stat`
-            return identify(folder, len(self), lambda index: os.path.join(folder, self.keys[index]))  # noqa: PTH118
-        return identify(folder, len(self), lambda index: str(self._file(index).absolute()))
+        return self._files().records()
 
-    def faults(self, rank: int = 0, world: int = 1) -> list[str]:
-        """A line for each missing or unreadable file in this rank's share of the selection."""
+    def faults(self) -> list[str]:
+        """A line for each missing or unreadable file."""
+        return self._files().faults(decode=len(self) <= DECODE_LIMIT)
 
-        def fault(index: int) -> str:
-            try:
-                check_image(self._file(index), decode=len(self) <= DECODE_LIMIT)
-            except InputError as error:
-                return str(error)
-            return ""
+    def inspect(self, rank: int = 0, world: int = 1) -> list[str]:
+        """Give the `faults`; and if there are none, identify the files, for `content_hash` and the like.
 
-        return list(filter(None, threaded(fault, range(rank, len(self), world))))
+        With a `world` above 1 every rank must call it. Each looks at its share, and all get the whole result.
+        """
+        files = self._files(rank, world)
+        faults = files.faults(decode=len(self) <= DECODE_LIMIT)
+        records = np.zeros(0, RECORD)
+        try:
+            records = records if faults else files.records()
+        except InputError as error:  # every rank must stop, or the others would wait for it
+            faults = [str(error)]
+        shares = [(faults, records)] * world
+        if world > 1:
+            torch.distributed.all_gather_object(shares, (faults, records))
+        if not (faults := [fault for found, _ in shares for fault in found]):
+            self._contents = np.concatenate([records for _, records in shares])
+        return faults
 
     def conflicts(self) -> list[list[int]]:
         """The positions of each set of identical files whose labels differ, the largest set first."""
         if not self.classes:
             return []
-        _, picture = np.unique(self._contents["digest"], return_inverse=True)
-        labels = pd.DataFrame({"picture": picture, "label": self.labels})[self.labels != UNLABELLED]
+        digests = np.ascontiguousarray(self._contents["digest"])
+        # Few files share the first half of a digest, and numbers compare many times faster than bytes.
+        alike = pd.Series(digests.view(np.uint64)[::2]).duplicated(keep=False).to_numpy()
+        rows = np.flatnonzero(alike & (self.labels != UNLABELLED))
+        _, picture = np.unique(digests[rows], return_inverse=True)
+        labels = pd.DataFrame({"picture": picture, "label": self.labels[rows]}, index=rows)
         labels = labels[labels.groupby("picture")["label"].transform("nunique") > 1]
         return sorted(
             map(list, labels.groupby("picture").groups.values()), key=lambda rows: (-len(rows), rows)
@@ -130,6 +143,19 @@ class Selection(Dataset[tuple[Tensor, int, int]]):
         shown = list(dict.fromkeys([*sorted(one_of_each.values()), *positions]))[:most]
         more = f" and {len(positions) - most:,} more" if len(positions) > most else ""
         return ", ".join(f"{self.keys[at]} ({self.classes[self.labels[at]]})" for at in shown) + more
+
+    def _files(self, rank: int = 0, world: int = 1) -> ImageFiles:
+        folder = self.folder.resolve()
+        if self._catalog.unpack is not Path:
+            return ImageFiles(folder, len(self), lambda index: str(self._file(index).absolute()), rank, world)
+        # The usual case, where making a `Path` would cost more than `stat`.
+        prefix, keys = f"{folder}{os.sep}", self.keys.array
+
+        def file(index: int) -> str:
+            key = os.fsdecode(keys[index])
+            return key if key.startswith("/") else prefix + key
+
+        return ImageFiles(folder, len(self), file, rank, world)
 
     def _file(self, index: int) -> Path:
         return self._catalog.unpack(self.folder / self.keys[index])

@@ -5,12 +5,14 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
-from blindside.datamodules import contents
+from blindside.datamodules import contents, file_cache, selection, threads
 from blindside.errors import InputError
 
 
@@ -21,6 +23,7 @@ def reads(tree, monkeypatch):
     names, read = [], contents._read
     monkeypatch.setattr(contents, "SETTLED_SECONDS", 0)
     monkeypatch.setattr(contents, "BLOCK", 3)
+    monkeypatch.setattr(file_cache, "BLOCK", 3)
     monkeypatch.setattr(contents, "_read", lambda file: names.append(Path(file).name) or read(file))
     return names
 
@@ -107,3 +110,62 @@ def test_a_missing_file_is_named(tree, reads):
     tree.path("dog/dog1.png").unlink()
     with pytest.raises(InputError, match=r"cannot read the image .*dog1\.png"):
         _ = selection.content_hash
+
+
+@pytest.fixture
+def checks(reads, monkeypatch):
+    """The names of the files that were opened as images."""
+    names, check = [], contents.check_image
+    monkeypatch.setattr(
+        contents, "check_image", lambda path, decode: names.append(path.name) or check(path, decode=decode)
+    )
+    return names
+
+
+def test_a_relaunch_opens_only_what_was_added_changed_or_faulty(tree, reads, checks):
+    assert whole(tree).inspect() == whole(tree).inspect() == []
+    assert (len(checks), len(reads)) == (8, 8)
+    tree.images("dog/new.png")
+    assert whole(tree).inspect() == []
+    assert checks[8:] == reads[8:] == ["new.png"]
+    file = tree.path("dog/dog2.png")
+    status = file.stat()
+    while file.stat().st_ctime_ns == status.st_ctime_ns:
+        file.write_bytes(bytes(status.st_size))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    for _ in range(2):
+        (fault,) = whole(tree).inspect()
+        assert "dog2.png: it is damaged" in fault
+    assert checks[9:] == ["dog2.png"] * 2
+
+
+def test_a_sound_header_is_not_remembered_as_a_sound_image(tree, reads, monkeypatch):
+    file = tree.path("cat/cat1.png")
+    file.write_bytes(file.read_bytes()[:100])
+    monkeypatch.setattr(selection, "DECODE_LIMIT", 5)
+    assert whole(tree).faults() == []
+    (fault,) = whole(tree).of_class(0).faults()
+    assert "cat1.png" in fault
+
+
+def test_a_file_that_went_missing_is_a_fault_though_it_passed_before(tree, reads):
+    assert whole(tree).inspect() == []
+    listed = whole(tree)
+    tree.path("dog/dog1.png").unlink()
+    (fault,) = listed.inspect()
+    assert "dog1.png: the file is missing" in fault
+
+
+def test_inspecting_leaves_nothing_for_the_hash_to_look_at(tree, reads):
+    expected, inspected = whole(tree).content_hash, whole(tree)
+    inspected.inspect()
+    shutil.rmtree(tree.root)
+    assert inspected.content_hash == expected
+
+
+@pytest.mark.parametrize(("seconds", "in_threads"), [(1e-5, False), (1, True)])
+def test_threads_take_over_only_slow_work(seconds, in_threads, monkeypatch):
+    monkeypatch.setattr(threads, "time", SimpleNamespace(perf_counter=count(0, seconds).__next__))
+    done = threads.threaded(lambda item: (item, threading.get_ident()), range(1000))
+    assert [item for item, _ in done] == list(range(1000))
+    assert (done[-1][1] != threading.get_ident()) == in_threads

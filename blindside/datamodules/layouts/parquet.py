@@ -15,7 +15,7 @@ from blindside.datamodules.images import entries
 from blindside.datamodules.layouts.class_folders import SPLIT_NAMES
 from blindside.errors import InputError
 
-# One row group at a time: one can take hundreds of megabytes, and many threads want the same.
+# One row group at a time in each process, since one can take hundreds of megabytes.
 _unpacking = threading.Lock()
 
 
@@ -66,7 +66,7 @@ def read_parquet(folder: Path, *, labelled: bool = True) -> Catalog | None:
         if shards:
             classes = _class_names([path for paths in shards.values() for path in paths]) if labelled else ()
             splits = {split: ShardRows(paths, classes) for split, paths in shards.items()}
-            return Catalog(home, classes, splits, "Hugging Face parquet", "parquet", unpack=_image_file)
+            return Catalog(home, classes, splits, "Hugging Face parquet", "parquet", unpack=_ImageFile())
     return None
 
 
@@ -93,11 +93,23 @@ def _class_names(shards: list[Path]) -> tuple[str, ...]:
     return lists.pop() if lists else tuple(sorted(texts))
 
 
-def _image_file(path: Path) -> Path:
-    # Parquet is read a row group at a time, so a shuffled epoch would read each group once per image.
-    shard, group, row = path.parents[2], path.parts[-3], path.parts[-2]
-    with _unpacking:
-        return unpacked(shard, group, partial(_unpack_group, shard, int(group))) / row
+class _ImageFile:
+    """From a sample's path to its file in the cache.
+
+    Parquet is read a row group at a time, so a shuffled epoch would read each group once per image.
+    """
+
+    def __init__(self) -> None:
+        self.folders: dict[tuple[str, ...], Path] = {}
+
+    def __call__(self, path: Path) -> Path:
+        place, row = path.parts[:-2], path.parts[-2]
+        if (folder := self.folders.get(place)) is None or not folder.exists():
+            shard, group = Path(*place[:-1]), place[-1]
+            with _unpacking:
+                folder = unpacked(shard, group, partial(_unpack_group, shard, int(group)))
+            self.folders[place] = folder
+        return folder / row
 
 
 def _unpack_group(shard: Path, group: int, into: Path) -> None:
