@@ -83,9 +83,7 @@ def launch(title: str, root: Path, work: Path, devices: int, status: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=1_281_167, help="in the training split")
-    parser.add_argument(
-        "--devices", type=int, default=1, help="processes, of which the first is measured"
-    )
+    parser.add_argument("--devices", type=int, default=1, help="processes, of which the first is measured")
     parser.add_argument("--scratch", help="where to build the tree (default: the temporary folder)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:

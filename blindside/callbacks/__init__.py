@@ -4,7 +4,6 @@ from blindside.callbacks.checkpoints import LastCheckpoint, ScoreCheckpoint
 from blindside.callbacks.features import FeatureSnapshots
 from blindside.callbacks.finish import ExpectedFinish
 from blindside.callbacks.outputs import ExportWeights, Previews, WholeSplit, WriteResults
-from blindside.callbacks.progress import LoggedLossBar
 from blindside.callbacks.run_card import RunCard
 from blindside.callbacks.run_folder import RunFolder
 from blindside.callbacks.wandb_run import WandbMirror, finishing
@@ -14,7 +13,6 @@ __all__ = [
     "ExportWeights",
     "FeatureSnapshots",
     "LastCheckpoint",
-    "LoggedLossBar",
     "Previews",
     "RunCard",
     "RunFolder",

@@ -9,6 +9,7 @@ from typing import Any, cast, get_args
 import pandas as pd
 from jsonargparse import Namespace
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.callbacks.progress import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
@@ -147,7 +148,7 @@ class BlindsideCLI(LightningCLI):
             ours.append(checkpoint(run, self.checkpoint_minutes))
         if given.enable_progress_bar is not False and not any(isinstance(one, ProgressBar) for one in theirs):
             # Rich's shows nothing in a job's log until the end, and a line for every step would flood it.
-            ours.append(callbacks.LoggedLossBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
+            ours.append(TQDMProgressBar(refresh_rate=10 if fit and not sys.stdout.isatty() else 1))
         return super().instantiate_trainer(
             callbacks=theirs + ours,
             logger=loggers or False,

@@ -6,11 +6,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
-from lightning import Callback, LightningModule, Trainer
+from lightning import Callback
 from PIL import Image
-from torch.utils.data import DataLoader
 
-from blindside.callbacks import LoggedLossBar, chores, outputs
+from blindside.callbacks import chores, outputs
 from tests import toys
 from tests.commands.test_resuming import TINY_VICTIM, on_two_nodes
 
@@ -41,35 +40,6 @@ def test_ranks_agree_on_signals_and_the_time_without_their_devices(images, tmp_p
     assert statuses == [0, 0], printed
     for rank in range(2):
         assert set(json.loads((tmp_path / f"{rank}.json").read_text())) == {"hosts"}
-
-
-class Counting(LightningModule):
-    """Its loss is its step's number."""
-
-    def __init__(self):
-        super().__init__()
-        self.weight = torch.nn.Parameter(torch.zeros(()))
-
-    def training_step(self, batch, batch_idx):
-        self.log("train/loss", loss := 0 * self.weight + batch_idx + 1)
-        return loss
-
-    def configure_optimizers(self):
-        return torch.optim.SGD(self.parameters())
-
-
-def test_the_bar_reads_the_loss_only_at_logging_steps(capsys):
-    trainer = Trainer(
-        accelerator="cpu",
-        max_epochs=1,
-        log_every_n_steps=4,
-        callbacks=[LoggedLossBar()],
-        logger=False,
-        enable_checkpointing=False,
-    )
-    trainer.fit(Counting(), DataLoader(range(9)))
-    shown = {part[0] for part in capsys.readouterr().out.split("train/loss=")[1:]}
-    assert shown == {"4", "8"}
 
 
 def slowed(monkeypatch, owner, name):
