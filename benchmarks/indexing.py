@@ -3,6 +3,7 @@
 Run `python -m benchmarks.indexing [--images N] [--devices N] [--scratch DIR]`. One run is launched twice:
 with an empty cache, until a signal stops it after a step, and then again to its end. Every image is a tiny
 JPEG with bytes of its own, so the full size needs 6 GB of disk. The network is tiny too, and on the CPU.
+Up to 100,000 images, each launch also decodes them all, as it does any split that it can keep in memory.
 """
 
 import argparse

@@ -17,6 +17,7 @@ from blindside.datamodules.selection import Selection
 from blindside.datamodules.transfer import send
 
 THREADS = 8
+MOST_IMAGES = 100_000  # each launch decodes them before its first step, and even tiny ones take 0.3 ms
 SAMPLE = 16  # pictures, which tell whether a split is far too large to try
 
 
@@ -50,7 +51,7 @@ def hold(
     """Decode the `framed` images, the `whole` pictures or both. None if they exceed the limit."""
     shape = (len(selection), *selection.frame.shape, 3)
     size = int(np.prod(shape)) if framed else 0
-    if size > limits.host:
+    if size > limits.host or len(selection) > MOST_IMAGES:
         return None
     pictures = frames = None
     if whole:

@@ -7,7 +7,7 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from PIL import Image
 
-from blindside.datamodules import Batch, module, resources
+from blindside.datamodules import Batch, held, module, resources
 from blindside.datamodules.resources import Limits, memory_limits
 from blindside.datamodules.selection import Selection
 from blindside.datamodules.stage_data import describe_loader, stage_data
@@ -60,6 +60,14 @@ def test_a_held_split_needs_its_files_only_once(pets, keep_in, monkeypatch, plac
 @pytest.mark.parametrize(("limit", "is_held"), [(10 * 576, True), (10 * 576 - 1, False), (576, False)])
 def test_a_split_over_the_limit_is_read_from_its_files(pets, keep_in, limit, is_held):
     keep_in(Limits(limit, 0))
+    loader = pets.open().train_dataloader()
+    assert len(next(iter(loader)).images) == 10
+    assert (loader.dataset.held is not None) == is_held
+
+
+@pytest.mark.parametrize(("most", "is_held"), [(10, True), (9, False)])
+def test_too_many_images_are_not_held_however_small(pets, monkeypatch, most, is_held):
+    monkeypatch.setattr(held, "MOST_IMAGES", most)
     loader = pets.open().train_dataloader()
     assert len(next(iter(loader)).images) == 10
     assert (loader.dataset.held is not None) == is_held
