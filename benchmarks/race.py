@@ -22,8 +22,8 @@ Contender = Callable[[Turn], None]
 
 DEVICE = "cuda" if device_type() == "cuda" else "cpu"
 PRECISION = fastest_precision(DEVICE)
-# Repetitions in a turn. A GPU takes enough to outrun what the loader has prefetched while it waited.
-REPEATS = 50 if DEVICE == "cuda" else 1
+# Repetitions in a turn. On a GPU they hide the wait at its end, when the host has no step in hand.
+REPEATS = 20 if DEVICE == "cuda" else 1
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--batch", type=int, default=20 if DEVICE == "cuda" else 2)
     options.add_argument("--size", type=int, default=224)
-    options.add_argument("--compile", action="store_true", help="also time --model.compile true")
+    options.add_argument("--plain", action="store_true", help="also time --model.compile false, and float32")
     args = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -78,11 +78,11 @@ def main() -> None:
             "data.batch_size": args.batch,
             "data.image_size": args.size,
         }
-        variants: dict[str, dict[str, object]] = {"Blindside": {}}
-        if PRECISION != "32-true":
-            variants["Blindside, float32"] = {"trainer.precision": "32-true"}
-        if args.compile:
-            variants["Blindside, compiled"] = {"model.compile": True}
+        # As a full-length fit runs by default. This one is too short to choose that by itself.
+        variants: dict[str, dict[str, object]] = {"Blindside": {"model.compile": DEVICE == "cuda"}}
+        if args.plain:
+            variants["not compiled"] = {"model.compile": False}
+            variants["nor in bf16"] = {"model.compile": False, "trainer.precision": "32-true"}
         contenders: dict[str, Contender] = {"the release": partial(release, spec, args.batch, args.size)}
         for name, changes in variants.items():
             contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)
@@ -91,12 +91,10 @@ def main() -> None:
         flop = executed_flop(spec, min(args.batch, 2), args.size)
 
     figures = compare(f"A CGNC step: batch {args.batch}, {args.size} px, ResNet-152", results, args.batch)
-    float32 = results["the release"].median / results.get("Blindside, float32", results["Blindside"]).median
     rate, peak = figures["images_per_second"] * flop, max(peak, peak_flops())
-    print(f"\nSpeed-up {figures['speedup']:.2f}, or {float32:.2f} in float32 alone.")
-    print(f"Memory ratio {figures['memory_ratio']:.2f}.")
+    print(f"\nSpeed-up {figures['speedup']:.2f}; memory ratio {figures['memory_ratio']:.2f}.")
     print(f"{rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-multiply peak of {peak / 1e9:.0f}.")
-    finish(figures | {"float32_speedup": float32, "share_of_peak": rate / peak}, args.json)
+    finish(figures | {"share_of_peak": rate / peak}, args.json)
 
 
 if __name__ == "__main__":

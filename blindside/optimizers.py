@@ -34,7 +34,9 @@ class OrthogonalAdam(torch.optim.Optimizer):
 
     def _direction(self, weight: Tensor, gradient: Tensor, momentum: float) -> Tensor:
         state = self.state[weight]
-        mean = state.setdefault("mean", torch.zeros_like(weight)).lerp_(gradient, 1 - momentum)
+        if "mean" not in state:
+            state["mean"] = torch.zeros_like(weight)
+        mean = state["mean"].lerp_(gradient, 1 - momentum)
         if weight.dim() < 2:
             square = state.setdefault("square", gradient.square()).lerp_(gradient.square(), 0.01)
             return mean / (square.sqrt() + 1e-8)
@@ -49,5 +51,6 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     matrix = matrix / matrix.norm().clamp_min(1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
     return matrix.contiguous()

@@ -84,6 +84,41 @@ def test_a_model_that_needs_the_cpu_is_told_how_to_get_it():
         probe(Classifier(Shifted()).to(DEVICE), toys.SIZE)
 
 
+@pytest.mark.parametrize("precision", ["32-true", *MIXED])
+@pytest.mark.parametrize(
+    ("recipe", "is_recorded"),
+    [("victim", True), ("cgnc", True), ("mfclip-generator", True), ("bia-rn", False)],
+)
+def test_replayed_steps_are_the_plain_ones(
+    recipe, is_recorded, precision, images, victim, tmp_path, monkeypatch
+):
+    """With dropout, views, validation and accumulation, but no compiling, which changes the draws."""
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    monkeypatch.setattr("blindside.training.compiling.worth_compiling", lambda network: [])
+    options = {
+        "victim": {"model.architecture": "timm:test_resnet"},
+        "cgnc": ONE_HOT_CGNC | {"model.surrogate": victim, "model.network.dropout": 0.5},
+    }.get(recipe, toys.TINY_UNET | {"model.surrogate": victim}) | {
+        "model.optimizer": {"class_path": "torch.optim.SGD"},
+        "data.train_split": "train",
+        "trainer.accelerator": DEVICE,
+        "trainer.precision": precision,
+        "trainer.deterministic": "warn",
+        "trainer.max_epochs": 2,
+        "trainer.accumulate_grad_batches": 2,
+    }
+
+    def weights(lr, compiled):
+        run = options | {"model.optimizer.lr": lr, "model.compile": compiled}
+        tensors = load_file(toys.fit(recipe, images, tmp_path / f"{lr}-{compiled}", run))
+        return torch.cat([tensors[name].flatten().double() for name in sorted(tensors)])
+
+    start, plain = weights(0, False), weights(0.01, False)
+    assert (weights(0.01, True) - plain).norm() < 0.1 * (plain - start).norm()
+    assert len(replays) == (12 if is_recorded else 0)
+
+
 @pytest.mark.parametrize("recipe", ["cgnc", "small/blindside-untargeted", "small/blindside-targeted"])
 def test_a_compiled_step_goes_the_same_way(recipe, images, victim, surrogate, tmp_path):
     options = (ONE_HOT_CGNC if recipe == "cgnc" else {}) | {

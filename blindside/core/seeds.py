@@ -30,7 +30,12 @@ def seed_for(seed: int, *position: int) -> int:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Draw from `seed` inside the block, and leave the caller's stream where it was."""
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
+        if device.type == "cuda":  # `manual_seed` would reach every other GPU too, and takes a millisecond
+            torch.default_generator.manual_seed(seed)
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        else:
+            torch.manual_seed(seed)
         yield
 
 

@@ -31,6 +31,9 @@ class CroppedBatch(Batch):
 
     crops: Tensor
 
+    def pack(self) -> "Parcel":
+        return Parcel(*self, self.crops)
+
 
 class Parcel(NamedTuple):
     """A `CroppedBatch` on its way to a step. Lightning and DDP rebuild a tuple from its fields alone."""

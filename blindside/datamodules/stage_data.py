@@ -22,8 +22,6 @@ from blindside.datamodules.transfer import from_levels
 from blindside.errors import InputError
 from blindside.models import Classifier
 
-CHECKED_ON_GPU = 50  # one batch in this many, of those that were not seen on the host
-
 
 def stage_data(trainer: Trainer, stage: str) -> "StageData":
     """The images that the Trainer was given for `fit`, `validate` or `test`."""
@@ -185,7 +183,7 @@ class UserData(StageData):
 
     def read(self, batch: Any, batch_idx: int) -> Batch:
         images, labels = images_and_labels(batch)
-        if not self._checked_on_host and (images.is_cpu or batch_idx % CHECKED_ON_GPU == 0):
+        if not self._checked_on_host:
             self._check(images, labels)
         before = self._arrived if batch_idx else 0
         self._arrived = before + len(images)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from blindside.attacks import GeneratorAttack, Task
 from blindside.attacks.labels import GivenTargets, Labels, generator_goal, settle_labels, untargeted_goal
 from blindside.core.budget import DEFAULT_EPS, parse_eps
+from blindside.core.seeds import seeded
 from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.training import Training
@@ -27,6 +28,7 @@ from blindside.runs.results import count_outcomes
 from blindside.training.backward import settled
 from blindside.training.health import collapse
 from blindside.training.lineage import load_recorded_surrogate, with_surrogate
+from blindside.training.stepping import are_known
 from blindside.training.views import View, make_view
 
 
@@ -152,17 +154,26 @@ class GeneratorTraining(Training):
     def on_fit_start(self) -> None:
         self.surrogate.to(self.device)
 
+    def can_be_recorded(self) -> bool:
+        return super().can_be_recorded() and are_known(self.objective.parts())
+
     def loss(self, batch: Batch) -> Tensor:
-        draws = torch.randint(2**31, (len(batch.images),), device=self.device)
-        goal = self.goal(batch, draws, self.data)
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
-        scaler = getattr(self._trainer and self.trainer.precision_plugin, "scaler", None)
+        goal = self.goal(batch, self._draw_for_each_image(batch), self.data)
+        weights, scale = self.learning_weights(), self.loss_scale(batch)
         *earlier_views, last_view = self.views
         losses = []
         for view in earlier_views:  # differentiated at once, so that memory holds one view's graph at a time
-            losses.append(settled(self.view_loss(make_view(view, batch), goal), weights, scaler))
+            losses.append(settled(self.view_loss(make_view(view, batch), goal), weights, scale))
         losses.append(self.view_loss(make_view(last_view, batch), goal))
         return torch.stack(losses).sum()
+
+    def _draw_for_each_image(self, batch: Batch) -> Tensor:
+        """An integer for each, which is the same however many processes share the batch."""
+        count, world = len(batch.images), self.world_size
+        if world == 1:
+            return torch.randint(2**31, (count,), device=self.device)
+        with seeded(self.step_seed(), self.device):
+            return torch.randint(2**31, (count * world,), device=self.device)[self.global_rank :: world]
 
     def view_loss(self, images: Tensor, goal: Goal) -> Tensor:
         """The objective's mean over one view of a batch."""
@@ -174,12 +185,11 @@ class GeneratorTraining(Training):
 
     def perturbation(self, images: Tensor, goal: Goal) -> Tensor:
         """What a training step adds to the images."""
-        return self.generator(images, goal.labels if goal.targeted else None)
+        return self.generator(images, goal.labels if goal.targeted else None, check=False)
 
     def goal(self, batch: Batch, draws: Tensor, data: StageData) -> Goal:
         """The goal of a batch of `data`. `draws` holds an integer per image, which picks its target."""
-        if self.generator.targets:
-            indices = draws.new_tensor(self.generator.targets.indices)
+        if (indices := self.generator.target_indices) is not None:
             return Goal(indices[draws % len(indices)], targeted=True)
         if not self.objective.uses_labels:
             return Goal(batch.labels)

@@ -54,7 +54,7 @@ class MarginFineTuning(SupervisedTraining):
         super().train(mode)
         if self.freeze_batch_norm:
             for module in self.modules():
-                if isinstance(module, nn.BatchNorm2d):
+                if isinstance(module, nn.BatchNorm2d | nn.SyncBatchNorm):
                     module.eval()
         return self
 

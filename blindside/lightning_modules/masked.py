@@ -1,11 +1,11 @@
 """CGNC's masked fine-tuning: a trained generator specialised to one target (section 3.3)."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from blindside.datamodules import StageData
 from blindside.errors import InputError
@@ -67,7 +67,7 @@ class MaskedFineTuning(GeneratorTraining):
     def get_ready(self, data: StageData) -> None:
         super().get_ready(data)
         self.patch_size = self.patch_size or min(32, max(data.image_size // 7, 1))
-        patches = math.ceil(data.image_size / self.patch_size) ** 2
+        patches = (data.image_size // self.patch_size) ** 2
         if self.mask_ratio and not int(self.mask_ratio * patches):
             raise InputError(
                 f"mask_ratio {self.mask_ratio} of {patches} patches masks nothing: lower patch_size"
@@ -78,12 +78,16 @@ class MaskedFineTuning(GeneratorTraining):
 
 
 def patch_mask(images: Tensor, ratio: float, patch_size: int) -> Tensor:
-    """N x 1 x H x W of ones, with ⌊ratio × patches⌋ patches zeroed anew for each image."""
+    """N x 1 x H x W of ones, with ⌊ratio × patches⌋ patches zeroed anew for each image.
+
+    Only whole patches count, so at 299 px it zeroes 16 of 9 x 9, as the release does.
+    """
     height, width = images.shape[-2:]
-    rows, columns = math.ceil(height / patch_size), math.ceil(width / patch_size)
+    rows, columns = height // patch_size, width // patch_size
     rank = torch.rand(len(images), rows * columns, device=images.device).argsort(1)
-    kept = (rank >= int(ratio * rows * columns)).view(-1, 1, rows, columns)
-    return kept.repeat_interleave(patch_size, 2).repeat_interleave(patch_size, 3)[..., :height, :width]
+    kept = (rank >= int(ratio * rows * columns)).view(len(images), 1, rows, columns)
+    pixels = kept.repeat_interleave(patch_size, 2).repeat_interleave(patch_size, 3)
+    return F.pad(pixels, (0, width % patch_size, 0, height % patch_size), value=True)
 
 
 def _keep_one_target(network: Generator, target: int | str | None, file: str) -> None:

@@ -70,9 +70,9 @@ class SupervisedTraining(Training):
         return [self.classifier]
 
     def on_fit_start(self) -> None:
-        share = self.data.batch_size // (self.trainer.world_size if self.data.selection else 1)
-        if min(share, self.data.count or share) < 2:
-            raise InputError("training a classifier needs two or more images in each process's batch")
+        batch = self.data.batch_size * (1 if self.data.selection else self.trainer.world_size)
+        if min(batch, self.data.count or batch) < 2:
+            raise InputError("training a classifier needs two or more images in a batch")
 
     def score(self, batch: Batch) -> None:
         self.ledger.add("correct", batch.indices, self.classifier(batch.images).argmax(1) == batch.labels)

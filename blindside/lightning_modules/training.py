@@ -20,6 +20,7 @@ from blindside.evaluation.ledger import Ledger
 from blindside.models.provenance import Provenance
 from blindside.training.restorable import Restorable
 from blindside.training.schedule import BudgetCosine, prefer_fused
+from blindside.training.stepping import Stepper, are_known
 
 
 class Training(Restorable):
@@ -37,7 +38,7 @@ class Training(Restorable):
         self,
         optimizer: OptimizerCallable | None = None,
         cosine_cycles: int = 0,
-        compile: bool = False,
+        compile: bool | None = None,
         seed: int | None = None,
     ) -> None:
         """Set up the optimisation.
@@ -46,7 +47,8 @@ class Training(Restorable):
             optimizer: Any torch optimiser: a class path, or a function of the parameters. Adam by default.
             cosine_cycles: Equal cosine cycles down to zero, stepped once an epoch. 0 keeps the rate constant.
                 With `max_epochs: -1` they follow `max_steps` or `max_time`, whichever is further along.
-            compile: Run the networks through `torch.compile`. It takes minutes to start.
+            compile: Compile the networks' blocks, and on one GPU replay each step as a CUDA graph. That takes
+                about a minute to start, so by default only a long fit on one GPU does it.
             seed: Decides each step's random draws; by default `seed_everything` does.
         """
         super().__init__()
@@ -59,6 +61,8 @@ class Training(Restorable):
         self.inherited: list[Provenance] = []
         self.ledger = Ledger()
         self.schedule: BudgetCosine | None = None
+        self._stepper: Stepper | None = None
+        self._position = (0, 0)  # the current step's epoch and batch
 
     # What a stage writes.
 
@@ -89,6 +93,11 @@ class Training(Restorable):
         """The size for a datamodule that was given none."""
         return self.provenance.image_size if self.is_built else None
 
+    @property
+    def world_size(self) -> int:
+        """The processes that share each batch."""
+        return self._trainer.world_size if self._trainer else 1
+
     def setup(self, stage: str) -> None:
         if self.trainer.precision not in get_args(Precision):
             raise InputError(
@@ -106,9 +115,7 @@ class Training(Restorable):
         """Load and check all that training on `data` needs, and note it in `provenance`."""
         self.require_arguments(*self.lost_arguments)
         self.build_once(data)
-        for network in self.prepare(data):
-            if self.compiled:
-                network.compile()
+        self.prepare(data)
         self.data = data
         self.model.provenance = self.provenance_after(data)
 
@@ -135,7 +142,7 @@ class Training(Restorable):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         try:
-            optimizer = self.make_optimizer(weight for weight in self.parameters() if weight.requires_grad)
+            optimizer = self.make_optimizer(self.learning_weights())
         except ValueError as error:
             raise InputError(f"model.optimizer: {error}") from error
         prefer_fused(optimizer)
@@ -156,6 +163,15 @@ class Training(Restorable):
             if self.trainer.ckpt_path:
                 print(f"Resuming from step {self.global_step}", flush=True)
         self.train()  # Lightning keeps whatever mode it was handed
+        self._stepper = Stepper(self.trainer, self.prepare(self.data), self.can_be_recorded(), self.compiled)
+
+    def teardown(self, stage: str) -> None:
+        super().teardown(stage)
+        self._stepper = None
+
+    def can_be_recorded(self) -> bool:
+        """Whether `loss` does the same work on the GPU at every step, apart from its draws there."""
+        return are_known([self]) and self.data.selection is not None  # a user's batches may vary in shape
 
     def on_train_epoch_start(self) -> None:
         self.train()
@@ -164,21 +180,49 @@ class Training(Restorable):
         if self.schedule:
             self.schedule.update()
 
+    def _on_before_batch_transfer(self, batch: Any, dataloader_idx: int = 0) -> Any:
+        """Not the public hook, which Lightning warns about whenever there is a datamodule."""
+        batch = super()._on_before_batch_transfer(batch, dataloader_idx)
+        if self._trainer and self.trainer.training:
+            self.data.check_on_host(batch)
+        return batch
+
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        batch = self.data.read(batch, batch_idx)
-        # Ranks draw different targets and masks, and a resumed run draws what the whole run would have.
-        with seeded(seed_for(self.seed, self.current_epoch, batch_idx, self.global_rank), self.device):
-            loss = self.loss(batch)
-        rate = self.trainer.optimizers[0].param_groups[0]["lr"]
-        self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.images))
-        self.log("train/lr", rate, batch_size=len(batch.images))
+        assert self._stepper
+        batch, self._position = self.data.read(batch, batch_idx), (self.current_epoch, batch_idx)
+        # Ranks draw different masks and views, and a resumed run draws what the whole run would have.
+        with seeded(self.step_seed(self.global_rank), self.device):
+            loss = self._stepper(self.loss, batch, self.learning_weights(), lambda: self.loss_scale(batch))
+        if self._is_logged():
+            self._log_step(loss.detach().cpu(), len(batch.images))
         return loss * self.data.weight(batch)
 
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        # Checked only as often as the loss is logged, because reading it makes a GPU wait.
-        logged = (batch_idx + 1) % max(self.trainer.log_every_n_steps, 1) == 0  # type: ignore[attr-defined]
-        if (logged or self.trainer.is_last_batch) and not outputs["loss"].isfinite():
+    def step_seed(self, rank: int = 0) -> int:
+        """The seed of the current step on that rank."""
+        return seed_for(self.seed, *self._position, rank)
+
+    def learning_weights(self) -> list[Tensor]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    def loss_scale(self, batch: Batch) -> Tensor:
+        """The factor on this batch's loss in `backward`: this rank's share, times float16's loss scale."""
+        share = torch.full((), self.data.weight(batch), dtype=torch.float32, device=self.device)
+        scaler = getattr(self._trainer and self.trainer.precision_plugin, "scaler", None)
+        return scaler.scale(share) if scaler else share
+
+    def _is_logged(self) -> bool:
+        """Reading the loss makes the host wait for a GPU, so only the loggers' steps and the last ones do."""
+        trainer = self.trainer
+        is_last = trainer.is_last_batch or trainer.global_step + 1 == trainer.max_steps
+        return is_last or trainer._logger_connector.should_update_logs
+
+    def _log_step(self, loss: Tensor, images: int) -> None:
+        """On the CPU, since Lightning reads what the progress bar shows again after every step."""
+        if not loss.isfinite():
             raise InputError(f"the loss is not finite at step {self.global_step}: lower the learning rate")
+        rate = torch.tensor(float(self.trainer.optimizers[0].param_groups[0]["lr"]))
+        self.log("train/loss", loss, prog_bar=True, batch_size=images)
+        self.log("train/lr", rate, batch_size=images)
 
     # Validating, testing and predicting.
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,6 +13,7 @@ from blindside.core.classes import find_class, name_key
 from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining
+from blindside.training.shared_batch import whole_batch
 from blindside.training.views import make_view
 
 
@@ -22,6 +24,9 @@ class TargetMatching(GeneratorTraining):
         super().__init__(**generator_training)
         if generator_training.get("objective"):
             raise InputError("TTP has its own loss, so it cannot take `model.objective`")
+
+    def can_be_recorded(self) -> bool:
+        return False  # each step reads other images of the target
 
     def get_ready(self, data: StageData) -> None:
         super().get_ready(data)
@@ -38,14 +43,23 @@ class TargetMatching(GeneratorTraining):
 
     def loss(self, batch: Batch) -> Tensor:
         goal = self.goal(batch, batch.indices, self.data)
-        drawn = torch.randint(len(self.target_images), (len(batch.images),)).tolist()
         with torch.no_grad():
-            real = self.surrogate(
-                default_collate([self.target_images[index][0] for index in drawn]).to(self.device)
-            )
+            real = self.surrogate(self._draw_target_images(len(batch.images)))
         views = [self.surrogate(self.perturb(make_view(view, batch), goal)) for view in self.views]
+        # The loss compares each image with every other, on whichever process that is.
+        size = round(len(batch.images) * self.world_size / self.data.weight(batch))
+        real, *views = (whole_batch(one, size, self.global_rank, self.world_size) for one in (real, *views))
         with torch.autocast(self.device.type, enabled=False):
             return matching_loss(views, real)
+
+    def _draw_target_images(self, count: int) -> Tensor:
+        """The same ones however many processes share the batch."""
+        random = np.random.default_rng(self.step_seed())
+        drawn = random.integers(len(self.target_images), size=count * self.world_size)
+        images = [
+            self.target_images[index][0] for index in drawn[self.global_rank :: self.world_size].tolist()
+        ]
+        return default_collate(images).to(self.device, non_blocking=True)
 
 
 def matching_loss(views: list[Tensor], real: Tensor) -> Tensor:

@@ -64,6 +64,7 @@ class Classifier(nn.Module):
 
     mean: Tensor
     std: Tensor
+    luma: Tensor
     order: Tensor | None
 
     def __init__(
@@ -95,9 +96,8 @@ class Classifier(nn.Module):
                 f"{self.spec} takes uint8 pixels, which cannot be normalised: drop the mean and std"
             )
         self.preprocessing, device = preprocessing, self.mean.device if hasattr(self, "mean") else None
-        for name in ("mean", "std"):
-            values = torch.tensor(getattr(preprocessing, name), device=device)
-            self.register_buffer(name, values.view(-1, 1, 1), persistent=False)
+        for name, values in {"mean": preprocessing.mean, "std": preprocessing.std, "luma": LUMA}.items():
+            self.register_buffer(name, torch.tensor(values, device=device).view(-1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         """N x 3 x H x W in [0, 1] to N x classes, in float32."""
@@ -118,7 +118,7 @@ class Classifier(nn.Module):
             # Bilinear, because bicubic overshoots and would nearly double a perturbation's amplitude.
             images = F.interpolate(images, form.size, mode="bilinear", antialias=True)
         if form.channels == "grey":
-            grey = (images * images.new_tensor(LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+            grey = (images * self.luma).sum(1, keepdim=True)
             images = (grey - fmean(form.mean)) / fmean(form.std)
         else:
             images = (images - self.mean) / self.std

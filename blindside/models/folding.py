@@ -18,6 +18,7 @@ class ConvNormPair:
     def __init__(self, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
         self.convolution, self.norm = convolution, norm
         self.key: object = None
+        self.folded: dict[torch.dtype, tuple[Tensor, Tensor]] = {}  # all are kept: a CUDA graph may read one
 
     @property
     def active(self) -> bool:
@@ -32,13 +33,14 @@ class ConvNormPair:
         dtype = (
             torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else weight.dtype
         )
-        key = (dtype, weight.data_ptr(), weight._version)
-        if key != self.key:
+        if (key := (weight.data_ptr(), weight._version)) != self.key:
+            self.key, self.folded = key, {}
+        if dtype not in self.folded:
             statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
             with torch.inference_mode(False), torch.no_grad():
                 scaled, bias = fuse_conv_bn_weights(weight, self.convolution.bias, *statistics)
-                self.key, self.folded = key, (scaled.detach().to(dtype), bias.detach().to(dtype))
-        return self.folded
+                self.folded[dtype] = scaled.detach().to(dtype), bias.detach().to(dtype)
+        return self.folded[dtype]
 
 
 class FoldedConv(nn.Conv2d):

@@ -88,7 +88,7 @@ class ByteDropout(nn.Dropout):
         if not (self.training and self.p == 0.5 and input.dim() == 4 and _eager_cpu(input)):
             return super().forward(input)
         count, channels, height, width = input.shape
-        draws = torch.empty(input.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = input.new_empty(input.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
         factors = draws.view(torch.uint8)[: input.numel()].bitwise_and(2)  # 0 or 2
         return input * factors.view(count, height, width, channels).permute(0, 3, 1, 2)
 

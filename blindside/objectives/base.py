@@ -41,6 +41,13 @@ class Objective(ABC):
             if isinstance(member.network, Encoder):
                 raise InputError(f"{type(self).__name__} needs classes, and {member.spec} has none")
 
+    def parts(self) -> list["Objective"]:
+        """Itself, and every objective that it wraps."""
+        held = [
+            one for value in vars(self).values() for one in (value if isinstance(value, list) else [value])
+        ]
+        return [self, *(part for one in held if isinstance(one, Objective) for part in one.parts())]
+
     @abstractmethod
     def bind(self, model: Classifier, clean: Tensor, goal: Goal) -> Loss:
         """Do the work that depends only on the clean images.

@@ -143,6 +143,12 @@ def test_the_mask_zeroes_nine_whole_patches_of_49_anew_for_each_image():
     assert len(patches.unique(dim=0)) == 4
 
 
+def test_at_299_px_the_mask_zeroes_16_of_9_by_9_patches():
+    masks = patch_mask(torch.empty(4, 3, 299, 299), 0.2, 32)
+    assert masks.shape == (4, 1, 299, 299)
+    assert (masks == 0).sum((1, 2, 3)).tolist() == [16 * 32**2] * 4
+
+
 def test_views_draw_for_each_image_and_keep_whole_levels():
     images = toys.random_images(1).repeat(32, 1, 1, 1)
     batch = Batch(images, torch.zeros(len(images)), torch.arange(len(images)))

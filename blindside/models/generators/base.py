@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -51,6 +52,7 @@ class Generator(nn.Module, ABC):
     embedding_dim: int = 0
     settings: dict[str, Any]
     embeddings: Tensor | None
+    target_indices: Tensor | None  # `targets.indices`, on the generator's device
     _subclasses: ClassVar[dict[str, type["Generator"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -69,6 +71,7 @@ class Generator(nn.Module, ABC):
         self.targets: Targets | None = None
         self.provenance = Provenance()
         self.register_buffer("embeddings", None, persistent=False)
+        self.register_buffer("target_indices", None, persistent=False)
 
     @classmethod
     def architecture(cls) -> str:
@@ -86,14 +89,19 @@ class Generator(nn.Module, ABC):
     def aim(self, targets: Targets, embeddings: Tensor | None = None) -> None:
         """Fix the targets. A conditional generator needs one row of `embeddings` for each."""
         self.targets, self.embeddings = targets, embeddings
+        device = next((weight.device for weight in self.parameters()), None)
+        self.target_indices = torch.tensor(targets.indices, device=device)
 
-    def forward(self, images: Tensor, targets: Tensor | None = None, eps: float | None = None) -> Tensor:
+    def forward(
+        self, images: Tensor, targets: Tensor | None = None, eps: float | None = None, check: bool = True
+    ) -> Tensor:
         """Compute a perturbation, which is yet to be added to the images.
 
         Args:
             images: N x 3 x H x W, in [0, 1].
             targets: N class indices, each one of `targets.indices`. Only a conditional generator reads them.
             eps: The budget, such as 16 / 255. By default, the one that it was trained for.
+            check: Refuse targets that are not its own. That makes the host wait for a GPU.
 
         Returns:
             N x 3 x H x W float32 values within ±eps.
@@ -102,19 +110,19 @@ class Generator(nn.Module, ABC):
         height, width = images.shape[-2:]
         if min(height, width) < MIN_SIDE:
             images = F.pad(images, (0, max(MIN_SIDE - width, 0), 0, max(MIN_SIDE - height, 0)), "replicate")
-        perturbation = self.perturb(images.contiguous(), eps, self._embed(targets))
+        perturbation = self.perturb(images.contiguous(), eps, self._embed(targets, check))
         return perturbation[..., :height, :width].float().clamp(-eps, eps)
 
     @abstractmethod
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
         """N x 3 x H x W images and N x D embeddings to a perturbation, which `forward` clips."""
 
-    def _embed(self, targets: Tensor | None) -> Tensor | None:
+    def _embed(self, targets: Tensor | None, check: bool) -> Tensor | None:
         if self.condition is None:
             return None
-        if targets is None or self.targets is None or self.embeddings is None:
+        if targets is None or self.target_indices is None or self.embeddings is None:
             raise InputError("this generator is conditional: it needs a target for each image")
-        matches = targets[:, None] == targets.new_tensor(self.targets.indices)
-        if not matches.any(1).all():
+        matches = targets[:, None] == self.target_indices
+        if check and not matches.any(1).all():
             raise InputError(f"the generator was not trained for these classes; its targets: {self.targets}")
         return self.embeddings[matches.int().argmax(1)]

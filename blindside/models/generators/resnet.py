@@ -37,9 +37,12 @@ class GAP(Generator):
         depth: Residual blocks.
     """
 
+    statistics: Tensor
+
     def __init__(self, width: int = 64, depth: int = 6) -> None:
         super().__init__()
         self.trunk = Trunk(width, depth, dropout=0)
+        self.register_buffer("statistics", torch.tensor(IMAGENET_STATISTICS), persistent=False)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.normal_(layer.weight, 0, 0.02)
@@ -47,7 +50,7 @@ class GAP(Generator):
                 nn.init.normal_(layer.weight, 1, 0.02)
 
     def perturb(self, images: Tensor, eps: float, embeddings: Tensor | None) -> Tensor:
-        mean, std = images.new_tensor(IMAGENET_STATISTICS)[..., None, None]
+        mean, std = self.statistics[..., None, None]
         output = self.trunk((images - mean) / std).tanh()
         peak = output.detach().abs().amax((2, 3), keepdim=True)
         return output * (eps / peak.clamp_min(1e-12)).clamp_max(1)
@@ -114,6 +117,6 @@ def activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
 
 def blur(images: Tensor) -> Tensor:
     """A 3 x 3 Gaussian with σ = 1 and zero padding, in float32."""
-    line = torch.tensor([-0.5, 0, -0.5], device=images.device).softmax(0)
+    line = (torch.arange(-1.0, 2.0, device=images.device).square() / -2).softmax(0)
     with torch.autocast(images.device.type, enabled=False):
         return F.conv2d(images, line.outer(line).expand(3, 1, 3, 3), padding=1, groups=3)

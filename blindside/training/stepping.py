@@ -1,0 +1,83 @@
+"""How a fit takes its steps: plainly, with compiled blocks, or from a recording as well."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+
+from lightning import Trainer
+from lightning.pytorch.strategies import SingleDeviceStrategy
+from torch import Tensor, nn
+
+from blindside.datamodules.batches import Batch, CroppedBatch, Parcel
+from blindside.training.backward import Differentiated, differentiate
+from blindside.training.compiling import CompiledBlocks, can_compile
+from blindside.training.replay import Replay
+from blindside.training.schedule import find_timer
+from blindside.training.shared_batch import SharedBatchNorm
+
+LONG_FIT = 2000  # steps, from which a minute of compiling pays
+LONG_TIME = 600  # seconds, likewise
+# Their code takes the same step every time. Anyone else's may not, and a recording would hide that.
+KNOWN_PACKAGES = ("blindside", "lightning", "open_clip", "timm", "torch", "torchvision")
+
+
+class Stepper:
+    """Computes the losses of one fit.
+
+    Args:
+        trainer: The Trainer, whose fit is starting.
+        networks: All that a step runs.
+        can_be_recorded: The stage says so of its own code.
+        compile: The stage's setting. None chooses.
+    """
+
+    def __init__(
+        self, trainer: Trainer, networks: Sequence[nn.Module], can_be_recorded: bool, compile: bool | None
+    ) -> None:
+        device = trainer.strategy.root_device
+        layers = [layer for network in networks for layer in network.modules()]
+        is_alone = device.type == "cuda" and isinstance(trainer.strategy, SingleDeviceStrategy)
+        can_replay = is_alone and can_be_recorded and are_known(layers)
+        if compile is None:
+            callbacks = trainer.callbacks  # type: ignore[attr-defined]
+            compile = can_replay and _is_long(trainer) and are_known(callbacks) and can_compile(device)
+        self.is_shared = trainer.world_size > 1
+        self.blocks = CompiledBlocks(networks) if compile else None
+        self.replay = Replay(networks) if compile and can_replay else None
+
+    def __call__(
+        self,
+        loss: Callable[[Batch], Tensor],
+        batch: Batch,
+        weights: Sequence[Tensor],
+        scale: Callable[[], Tensor],
+    ) -> Tensor:
+        """`loss(batch)`, ready for `backward`, which will be given `scale()`."""
+
+        def compute(batch: Batch) -> Tensor:
+            with (
+                self.blocks.running() if self.blocks else nullcontext(),
+                SharedBatchNorm() if self.is_shared else nullcontext(),
+            ):
+                return loss(batch)
+
+        def record(tensors: Batch | Parcel) -> Differentiated:
+            batch = tensors.unpack() if isinstance(tensors, Parcel) else tensors
+            return differentiate(compute(batch), weights, scale())
+
+        if self.replay:
+            if done := self.replay(record, batch.pack() if isinstance(batch, CroppedBatch) else batch):
+                return done.attach(weights)
+            self.replay = None
+        return compute(batch)
+
+
+def _is_long(trainer: Trainer) -> bool:
+    timer = find_timer(trainer)
+    seconds = timer.time_elapsed() + (timer.time_remaining() or 0) if timer else math.inf
+    return trainer.estimated_stepping_batches >= LONG_FIT and seconds >= LONG_TIME
+
+
+def are_known(parts: Iterable[object]) -> bool:
+    """Whether all come from packages whose code a recording is known to follow."""
+    return all(type(part).__module__.partition(".")[0] in KNOWN_PACKAGES for part in parts)
