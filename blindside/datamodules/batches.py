@@ -95,7 +95,10 @@ class Batches(Dataset[Levels | InputError]):
             self.limits = None
 
     def __getitem__(self, order: Order) -> Levels | InputError:
-        draws = [uniform_draws((*order.seed, number), order.indices) for number in range(len(self.cuts))]
+        draws = [
+            uniform_draws(order.seed, order.indices, use) if cut else np.empty((len(order.indices), 0))
+            for use, cut in enumerate(self.cuts)
+        ]
         try:
             if self.held:
                 images = [self.held.cut(order.indices, *pair) for pair in zip(self.cuts, draws, strict=True)]

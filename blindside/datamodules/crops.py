@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -45,19 +45,26 @@ class RandomCrop:
     filter: Filter
 
     def boxes(self, sizes: NDArray[np.int64], draws: NDArray[np.float64]) -> Boxes:
-        """A box in each picture, from N x 2 heights and widths and the pictures' `uniform_draws`."""
+        """A box in each picture, from N x 2 heights and widths and the pictures' `uniform_draws`.
+
+        The draws are spent as torchvision spends those of torch's generator, so a seed gives its boxes.
+        """
+        words = (draws * 2**32).astype(np.int64)
+        shares = words % 2**24 / 2**24
         full_height, full_width = sizes[:, :1], sizes[:, 1:]
-        area = full_height * full_width * (self.min_area + (1 - self.min_area) * draws[:, :TRIES])
-        aspect = WIDEST ** (2 * draws[:, TRIES : 2 * TRIES] - 1)
+        area = full_height * full_width * (self.min_area + (1 - self.min_area) * shares[:, 0 : 2 * TRIES : 2])
+        aspect = WIDEST ** (2 * shares[:, 1 : 2 * TRIES : 2] - 1)
         # After the tries comes the largest box of an allowed shape, which always fits and is centred.
         heights = np.hstack([np.sqrt(area / aspect), np.minimum(full_height, full_width * WIDEST)])
         widths = np.hstack([np.sqrt(area * aspect), np.minimum(full_width, full_height * WIDEST)])
         tries = np.rint([heights, widths]).astype(np.int64)
         first = ((tries > 0) & (tries <= sizes.T[:, :, None])).all(0).argmax(1)
-        chosen = tries[:, np.arange(len(sizes)), first]
+        rows, found = np.arange(len(sizes)), first < TRIES
+        chosen, spent = tries[:, rows, first], 2 * (first + found)
         room = sizes.T - chosen
-        top, left = np.where(first < TRIES, (room + 1) * draws[:, -3:-1].T, room // 2).astype(np.int64)
-        return Boxes(top, left, chosen[0], chosen[1], ((draws[:, -1] < 0.5) & self.flip).astype(np.int64))
+        top, left = np.where(found, words[rows, [spent, spent + 1]] % (room + 1), room // 2)
+        flip = (shares[rows, spent + 2 * found] < 0.5) & self.flip
+        return Boxes(top, left, chosen[0], chosen[1], flip.astype(np.int64))
 
     def cut(self, pictures: Sequence[Tensor], draws: NDArray[np.float64]) -> Tensor:
         """The crops of H x W x 3 uint8 pictures on the CPU, as N x H x W x 3."""
@@ -76,12 +83,10 @@ def view_crop(shape: tuple[int, int]) -> RandomCrop:
     return RandomCrop(shape, min_area=0.08, flip=False, filter="bilinear")
 
 
-def uniform_draws(seed: Sequence[int], indices: Sequence[int]) -> NDArray[np.float64]:
-    """N x `DRAWS` numbers in [0, 1). A row depends on the seed and its index, and not on the other rows."""
-    # This is SplitMix64, whose stream can be read at any position; NumPy's generators jump one at a time.
-    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    positions = np.array(indices, np.uint64)[:, None] * DRAWS + np.arange(DRAWS, dtype=np.uint64)
-    bits: NDArray[Any] = start + positions * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ bits >> 31) >> 11) / 2**53
+def uniform_draws(seed: Sequence[int], indices: Sequence[int], use: int = 0) -> NDArray[np.float64]:
+    """N x `DRAWS` numbers in [0, 1). A row depends on the seed, its index and the `use` alone."""
+    stream, rows = np.random.RandomState(0), []  # the same Mersenne Twister as torch's
+    for index in indices:
+        stream.seed(int(np.random.SeedSequence([*seed, index, use]).generate_state(1)[0]))
+        rows.append(stream.randint(2**32, size=DRAWS, dtype=np.uint32))
+    return np.array(rows) / 2**32

@@ -7,6 +7,7 @@ from PIL import Image
 from scipy.stats import ks_2samp
 from torchvision.transforms import RandomResizedCrop
 
+from blindside.core.seeds import seed_for
 from blindside.datamodules import resampling
 from blindside.datamodules.crops import RandomCrop, uniform_draws
 from blindside.datamodules.resampling import Pictures, spare_bytes
@@ -56,6 +57,18 @@ def test_boxes_are_distributed_as_torchvisions(size, min_area):
         assert ks_2samp(one, other, method="asymp").statistic < 0.06
     assert (size >= np.array([ours.top + ours.height, ours.left + ours.width]).T).all()
     assert 0.46 < ours.flip.mean() < 0.54
+
+
+@pytest.mark.parametrize("size", [(500, 667), (300, 120), (20, 900)])
+def test_a_seed_gives_the_very_boxes_of_torchvision(size):
+    """Stopped runs of every release go on with the crops that they would have had."""
+    ours = RandomCrop((8, 8), 0.08, True, "bicubic").boxes(
+        np.tile(size, (50, 1)), uniform_draws((1, 2), range(50))
+    )
+    for index, box in enumerate(np.array(ours).T.tolist()):
+        torch.manual_seed(seed_for(1, 2, index))
+        theirs = RandomResizedCrop.get_params(torch.empty(3, *size), (0.08, 1), (3 / 4, 4 / 3))
+        assert box == [*theirs, torch.rand(()) < 0.5]
 
 
 def test_draws_depend_on_the_seed_and_the_image_alone():
