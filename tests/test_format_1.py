@@ -15,8 +15,10 @@ import blindside
 from blindside import configs
 from blindside.attacks.presets import resolve_attack
 from blindside.cli import main
+from blindside.datamodules.crops import RandomCrop
 from blindside.evaluation.settings import settings_of
 from tests import toys
+from tests.datamodules.test_crops import pillows
 
 SAMPLES = Path(__file__).parent / "samples" / "format-1" / "runs"
 FIT = {"model.network.width": 2, "model.network.depth": 1, "model.surrogate": "classifier.safetensors"}
@@ -66,11 +68,27 @@ def test_a_finished_fit_notices_other_images(refused):
         repeat("fit", "finished-fit")
 
 
-def test_a_stopped_fit_ends_where_the_whole_one_did(capsys):
+def test_a_stopped_fit_ends_where_the_whole_one_did(capsys, monkeypatch):
+    """Its crops are resized by Pillow here, as the sample's were. Ours differ by a level in a few pixels."""
+    monkeypatch.setattr(
+        RandomCrop,
+        "cut",
+        lambda crop, pictures, draws: pillows([one.numpy() for one in pictures], crop, draws),
+    )
     repeat("fit", "stopped-fit")
     assert "Resuming from step 4" in capsys.readouterr().out
     resumed, whole = (load_file(f"{name}-fit/weights.safetensors") for name in ("stopped", "finished"))
     torch.testing.assert_close(resumed, whole, atol=1e-4, rtol=1e-3)
+
+
+def test_with_our_own_resizing_it_ends_with_the_same_generator():
+    """Compared by output: a bias before BatchNorm has no effect, and Adam moves it by rounding errors."""
+    repeat("fit", "stopped-fit")
+    resumed, whole = (
+        blindside.load_generator(f"{name}-fit/weights.safetensors")(toys.random_images())
+        for name in ("stopped", "finished")
+    )
+    torch.testing.assert_close(resumed, whole, atol=0.1 / 255, rtol=0)
 
 
 def test_a_stopped_test_ends_where_the_whole_one_did(capsys):

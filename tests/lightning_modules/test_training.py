@@ -169,8 +169,10 @@ def test_collapse_is_recognised():
 
 
 def test_a_collapsed_generator_is_flagged_while_it_trains(unet):
-    # A flat tint really is the best attack on these images.
-    assert logged(unet, "val/collapsed")[-1] == 1
+    # A flat tint really is the best attack on these images. The first cosine cycle ends on it, in the fourth
+    # epoch; whether the restart shakes it loose depends on the crops.
+    flags = logged(unet, "val/collapsed")
+    assert (flags[0], flags[3]) == (0, 1)
 
 
 @pytest.mark.parametrize(
