@@ -159,8 +159,10 @@ def _audit(scale: Scale) -> Case:
 def _loading() -> Iterator[Case]:
     rates, launches = partial(_lines_with, "CPU-second"), partial(_lines_with, "first step after")
     yield Case("loader", "512 images an epoch", "python -m benchmarks.loader", 20, read_note=rates)
-    command = "python -m benchmarks.indexing --images 50000"
-    yield Case("relaunch", "50,000 images", command, 35, read_note=launches)
+    # The large split is too large to be held in memory, as ImageNet's is.
+    for scale, images, seconds in (("small", 2000, 30), ("large", 128_000, 70)):
+        command = f"python -m benchmarks.indexing --images {images}"
+        yield Case(f"relaunch-{scale}", f"{images:,} images", command, seconds, read_note=launches)
 
 
 def _comparisons() -> Iterator[Case]:
