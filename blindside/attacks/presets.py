@@ -54,7 +54,8 @@ def resolve_attack(
 def _read_config(name: str) -> Any:
     path = Path(name).expanduser()
     if not path.is_file():
-        path = configs.locate(name if "/" in name or path.suffix else f"attacks/{name}")
+        is_short = f"attacks/{name}" in configs.names() or not ("/" in name or path.suffix)
+        path = configs.locate(f"attacks/{name}" if is_short else name)
     model = read_yaml(path).get("model")
     if not isinstance(model, dict) or "attack" not in model:
         raise InputError(f"{path} names no attack: it has no model.attack")

@@ -22,7 +22,9 @@ DEVICES = [
 NAMES = [
     name.removeprefix("attacks/")
     for name in configs.names()
-    if name.startswith("attacks/") and name not in ("attacks/files", "attacks/generator", "attacks/noise")
+    if name.startswith("attacks/")
+    and name not in ("attacks/files", "attacks/generator", "attacks/noise")
+    and not name.startswith("attacks/audit/")  # tests/audit holds them equal to two of the others
 ]
 # Each attack with each kind of goal that it takes.
 CASES = [
