@@ -10,29 +10,31 @@ from torchvision.transforms.functional import pil_to_tensor
 
 from blindside.core.pixels import to_bytes
 from blindside.datamodules.images import read_image
+from blindside.evaluation.scorer import is_fooled
 from blindside.lightning_modules import Evaluation
 from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Failure, write_failures
-from blindside.runs.results import NOISE, Row, targets_of
+from blindside.runs.results import NOISE, Row, as_rows, targets_of
 
 SHOWN = 2
 
 
-def keep_failures(evaluation: Evaluation, rows: Sequence[Row], order: Sequence[int], run: RunDir) -> None:
+def keep_failures(evaluation: Evaluation, order: Sequence[int], run: RunDir) -> None:
     """Delete the saved images that fooled no victim, and choose those that the report shows.
 
-    Args:
-        rows: The evaluation's results, without the worst cases.
-        order: The positions of their images, in the random order in which they were attacked.
+    `order` has the positions of the scored images, in the random order in which they were attacked.
     """
     scorer, positions = evaluation.scorer, np.sort(order)
+    rows = as_rows(evaluation.table)[: len(evaluation.planned)]
 
     def file(number: int, position: int) -> Path:
         planned = evaluation.planned[number]
         return run.images / scorer.subfolder(planned.key, planned.attacker) / f"{scorer.names[position]}.png"
 
     kept = {
-        file(number, position) for number, row in enumerate(rows) for position in positions[_is_fooled(row)]
+        file(number, position)
+        for number, row in enumerate(rows)
+        for position in positions[_fooled(row, None) | _fooled(row, targets_of(row))]
     }
     for path in set(run.images.glob("*/eps-*/**/*.png")) - kept:
         path.unlink()
@@ -47,10 +49,8 @@ def keep_failures(evaluation: Evaluation, rows: Sequence[Row], order: Sequence[i
     write_failures(run, list(failures.values()))
 
 
-def _is_fooled(row: Row) -> NDArray[np.bool_]:
-    """The answer changed, to a wrong one or to the target."""
-    after = row["adversarial_predictions"]
-    return (after != row["clean_predictions"]) & ((after != row["true_labels"]) | (after == targets_of(row)))
+def _fooled(row: Row, targets: object) -> NDArray[np.bool_]:
+    return is_fooled(row["clean_predictions"], row["adversarial_predictions"], row["true_labels"], targets)
 
 
 def _candidates(rows: Sequence[Row], shuffled: NDArray[np.intp]) -> list[tuple[int, int]]:
@@ -58,8 +58,6 @@ def _candidates(rows: Sequence[Row], shuffled: NDArray[np.intp]) -> list[tuple[i
     largest, each = max(row["eps"] for row in rows), []
     for number, row in enumerate(rows):
         if row["eps"] == largest and row["attack"] != NOISE and not row["white_box"]:
-            won = (row["clean_predictions"] == row["true_labels"]) & _is_fooled(row)
-            if row["target_name"] is not None:
-                won &= row["adversarial_predictions"] == targets_of(row)
+            won = (row["clean_predictions"] == row["true_labels"]) & _fooled(row, targets_of(row))
             each.append([(number, int(at)) for at in shuffled if won[at]])
     return [pair for pair in chain(*zip_longest(*each)) if pair]

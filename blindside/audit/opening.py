@@ -1,15 +1,14 @@
 """Opening an audit: checking the victims, splitting the images and choosing the surrogates."""
 
-import copy
 import hashlib
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
 
+from blindside.attacks.chunks import default_chunk
 from blindside.audit import images, surrogates
 from blindside.audit.plan import Plan
 from blindside.audit.timing import expected_seconds
@@ -19,8 +18,8 @@ from blindside.core.spec import ModelSpec
 from blindside.datamodules import ImageDataModule
 from blindside.datamodules.catalog import Samples
 from blindside.datamodules.naming import class_numbers
-from blindside.datamodules.split_file import with_splits, write_split_file
-from blindside.lightning_modules.frozen import knows_by_name
+from blindside.datamodules.split_file import write_split_file
+from blindside.lightning_modules.frozen import published_for
 from blindside.models.generators.targets import TargetChoice, choose_targets
 from blindside.reporting.naming import short_name
 from blindside.runs.folder import RunDir
@@ -70,8 +69,7 @@ def open_audit(
     request: Request, settings: dict[str, Any], signatures: list[list[float]], run: RunDir
 ) -> Plan:
     """Nothing is written until every check has passed."""
-    victims, classes = request.victims, request.classes
-    data = copy.copy(request.data)  # it is given the audit's own split below
+    victims, classes, data = request.victims, request.classes, request.data
     splits = images.divide(data, request.samples, len(classes), request.seed)
     for victim in victims:
         victim.check(data, request.samples, request.min_clean_accuracy, request.seed)
@@ -81,22 +79,26 @@ def open_audit(
     stages, unfitted = {stage: network.spec for stage, network in networks.items()}, []
     if unseen := len(classes) - len(set(splits["train"].labels)):
         public = [spec for stage, spec in stages.items() if stage != surrogates.SCRATCH]
-        unfitted = [spec for spec in public if not _is_clip(spec) and not knows_by_name(spec, classes)]
+        unfitted = [spec for spec in public if not _is_clip(spec) and not published_for(spec, classes)]
         if 2 * unseen >= len(classes):
             useful = [spec for spec in public if spec not in unfitted] or public
             stages = {stage: spec for stage, spec in stages.items() if spec in useful}
 
-    data.catalog, data.classes = with_splits(data.catalog, classes, splits), classes
-    batch_size = BATCH_SIZES.get(device_type(), BATCH_SIZES["other"])
-    start = time.perf_counter()
-    batch = torch.stack([data.scored[position % len(data.scored)][0] for position in range(batch_size)])
-    decoding = (time.perf_counter() - start) / batch_size
-    white_boxes = [victim.model.spec for victim in victims if victim.has_gradients(batch[:2])]
-    specs = [model.spec for model in models]
-    plan = Plan(settings, specs, signatures, white_boxes, stages, unfitted, batch_size, seconds=(0, 0))
-    plan.held_out = len(request.samples)
-    plan.seconds = expected_seconds(plan, networks, victims, data, batch, decoding)
-    plan.threat_model = _threat_model(request, len(splits["train"]), batch.shape[2:])
+    scored = data.selection("test", splits["test"])
+    pair = torch.stack([scored[position % len(scored)][0] for position in range(2)]).to(device_type())
+    fitting = [default_chunk(model, pair) for model in (*models, *networks.values())]  # in a GPU's memory
+    plan = Plan(
+        settings=settings,
+        victims=[model.spec for model in models],
+        signatures=signatures,
+        white_boxes=[victim.model.spec for victim in victims if victim.has_gradients(pair)],
+        stages=stages,
+        unfitted=unfitted,
+        batch_size=min(BATCH_SIZES.get(device_type(), BATCH_SIZES["other"]), *fitting),
+        held_out=len(request.samples),
+        threat_model=_threat_model(request, len(splits["train"]), pair.shape[2:]),
+    )
+    plan.seconds = expected_seconds(plan, networks, victims, data.selection("train", splits["train"]), run)
     plan.notes = [*request.notes, *left_out, *_notes(request, plan, unseen)]
     write_split_file(run.split, classes, splits)
     return plan

@@ -1,21 +1,18 @@
 """`audit.json`: what an audit was asked and what it decided, so that a rerun does the same work."""
 
 import math
-from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from blindside.core.files import write_json
 from blindside.core.reading import read_json, reading
 from blindside.core.settings import differences
 from blindside.errors import InputError
+from blindside.reporting.run_info import AuditTerms
 from blindside.runs.folder import RunDir
 
-FORMAT = 2
 
-
-@dataclass
-class Plan:
-    """The report reads the fields from `names` on.
+class Plan(AuditTerms):
+    """What the report reads of an audit, and what only a rerun needs.
 
     Attributes:
         settings: What a rerun must share with the first launch.
@@ -26,10 +23,6 @@ class Plan:
         unfitted: Public networks that are attacked as published, since some classes have no image for a head.
         seconds: The expected time of the work that is done once, and of that for each attacked image.
         images: How many are attacked.
-        names: The user's names for the victims, by SPEC.
-        held_out: The number of images on which clean accuracy is measured.
-        clean_correct: How many of those each victim gets right, by SPEC.
-        minutes: The time for which `images` was chosen, if it was.
     """
 
     settings: dict[str, Any]
@@ -39,18 +32,11 @@ class Plan:
     stages: dict[str, str]
     unfitted: list[str]
     batch_size: int
-    seconds: tuple[float, float]
+    seconds: tuple[float, float] = (0, 0)
     images: int = 0
-    names: dict[str, str] = field(default_factory=dict)
-    held_out: int = 0
-    clean_correct: dict[str, int] = field(default_factory=dict)
-    minutes: float | None = None
-    min_accuracy: float | None = None
-    threat_model: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
     def save(self, run: RunDir) -> None:
-        write_json(run.journal, {"format": FORMAT} | asdict(self))
+        write_json(run.journal, {"format": self.newest_format} | self.model_dump())
 
     @classmethod
     def resume(cls, run: RunDir, settings: dict[str, Any], signatures: list[list[float]]) -> Self | None:
@@ -61,9 +47,9 @@ class Plan:
                 raise InputError(f"{run} already holds other files: choose a new --out")
             return None
         with reading(run.journal, "an audit's plan"):
-            stored = read_json(run.journal)
-            _require_format(run, stored.pop("format"))
-            plan = cls(**stored)
+            if read_json(run.journal)["format"] < cls.newest_format:
+                raise _from_earlier_release(run)
+        plan = cls.read(run.journal)
         if shown := differences(plan.settings, settings):
             raise InputError(f"{run} holds another audit ({shown}): choose a new --out")
         for before, now in zip(plan.signatures, signatures, strict=True):
@@ -74,13 +60,10 @@ class Plan:
         return plan
 
 
-def _require_format(run: RunDir, found: int) -> None:
-    if found > FORMAT:
-        raise InputError(f"{run} holds an audit by a newer Blindside: upgrade to continue it")
-    if found < FORMAT:
-        state = "a finished audit" if run.results.is_file() else "an unfinished audit"
-        use = "`blindside report` opens it" if run.results.is_file() else "its weight files still work"
-        raise InputError(
-            f"{run} holds {state} by an earlier Blindside, which used other attacks and cannot be continued. "
-            f"It is left as it was, and {use}: choose a new --out"
-        )
+def _from_earlier_release(run: RunDir) -> InputError:
+    state = "a finished audit" if run.results.is_file() else "an unfinished audit"
+    use = "`blindside report` opens it" if run.results.is_file() else "its weight files still work"
+    return InputError(
+        f"{run} holds {state} by an earlier Blindside, which used other attacks and cannot be continued. "
+        f"It is left as it was, and {use}: choose a new --out"
+    )

@@ -9,7 +9,6 @@ from typing import Any, Literal, overload
 
 import torch
 
-from blindside.audit.attacks import audit_attacks
 from blindside.audit.findings import Findings, write_verdict
 from blindside.audit.images import labelled_images, natural_size, unseen_once
 from blindside.audit.opening import Request, open_audit
@@ -20,8 +19,9 @@ from blindside.audit.victims import VictimSource, load_victim, match_classes
 from blindside.core.budget import levels, parse_eps
 from blindside.core.classes import numbered_apart
 from blindside.core.precision import device_type
+from blindside.core.seeds import settle_seed
 from blindside.core.settings import as_list
-from blindside.core.spec import Channels, Dtype, Layout, Scores
+from blindside.core.spec import ModelSpec
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.errors import InputError
 from blindside.evaluation.checks import require_proportions
@@ -34,7 +34,7 @@ from blindside.reporting.report import write_report
 from blindside.reporting.sections.cost import duration
 from blindside.runner.imports import import_modules
 from blindside.runs.folder import RunDir
-from blindside.runs.reader import has_whole_results, read_results
+from blindside.runs.reader import DamagedRun, read_results
 
 IMAGES, FEWEST_IMAGES = 100, 8  # attacked by default, and however few the minutes
 MOST_OPENED = 50_000
@@ -54,16 +54,6 @@ def audit(
     *,
     name: str | Sequence[str] | None = None,
     classes: ClassList = None,
-    size: int | tuple[int, int] | None = None,
-    mean: float | Sequence[float] | None = None,
-    std: float | Sequence[float] | None = None,
-    channels: Channels | None = None,
-    layout: Layout | None = None,
-    dtype: Dtype | None = None,
-    output: int | str | None = None,
-    scores: Scores | None = None,
-    randomized: bool = False,
-    prefix: str | None = None,
     min_clean_accuracy: float | None = None,
     images: int | None = None,
     minutes: float | None = None,
@@ -77,6 +67,7 @@ def audit(
     table: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    **stated: Any,
 ) -> Findings | list[Findings]:
     """Measure how classifiers stand up to an attacker who never sees them. The same call continues.
 
@@ -86,16 +77,6 @@ def audit(
         out: The folder for the report and all the work behind it.
         name: What the report calls the victim, or one name for each.
         classes: The victim's class names in output order, a file of them, or `imagenet`.
-        size: The side of the victim's input, or its height and width, where its file does not say.
-        mean: What to subtract from [0, 1] RGB before the victim sees it.
-        std: What to divide by after that.
-        channels: The order of its input's channels, or `grey` for one.
-        layout: Whether the channels come before the height and the width, or after them.
-        dtype: The type of its input.
-        output: The name or position of its scores, if it returns several things.
-        scores: Whether those are logits or probabilities.
-        randomized: It answers at random on purpose.
-        prefix: What its weights are called in a checkpoint that holds several networks.
         min_clean_accuracy: Stop if its accuracy is below this percentage; by default, if near chance. With 0,
             a victim that looks wrongly fed is audited too.
         images: How many to attack; 100 by default. A larger number continues the same folder.
@@ -110,6 +91,7 @@ def audit(
         table: The table of labels, where `data` leaves a doubt; or `none` to ignore all tables.
         image_column: The heading of its column of images.
         label_column: The heading of its column of classes.
+        stated: Other settings of a `ModelSpec`, such as `size` and `mean`, for each victim that lacks them.
 
     Returns:
         The victim's findings, or a list for a list of victims.
@@ -117,6 +99,7 @@ def audit(
     Raises:
         InputError: For bad input, and for a victim that fails the check on clean images.
     """
+    ModelSpec("", **stated)  # so that a misspelt keyword is a TypeError
     sources, names = as_list(victim), as_list([] if name is None else name)
     budgets = sorted({levels(parse_eps(one)) for one in as_list(eps)}, reverse=True)
     _require_sensible(sources, names, images, minutes, min_accuracy, budgets, seed, wandb)
@@ -132,9 +115,7 @@ def audit(
         notes.append(f"The audit uses a random {MOST_OPENED:,} of the {len(samples):,} images.")
     pool = source.selection("all", splitting.subset(samples, MOST_OPENED, seed))
 
-    stated = {"classes": list(listed) or None, "size": size, "mean": mean, "std": std, "prefix": prefix}
-    stated |= {"channels": channels, "layout": layout, "dtype": dtype}
-    stated |= {"output": output, "scores": scores, "randomized": randomized}
+    stated["classes"] = list(listed) or None
     models = [load_victim(one, stated, source.classes) for one in sources]
     side = min(min(model.preprocessing.size or [natural_size(pool)]) for model in models)
     source = source.at_size(side, natural_aspect(models))
@@ -192,8 +173,7 @@ def _require_sensible(
         raise InputError(f"min_accuracy is a percentage from 1 to 100, such as 50; not {min_accuracy}")
     if not budgets or 0 in budgets:
         raise InputError("give at least one eps, and each above 0")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"the seed must be from 0 to 2^32 - 1, not {seed}")
+    settle_seed(seed)
     if wandb not in (None, "offline", "online"):
         raise InputError(f"wandb is offline or online, not {wandb}")
 
@@ -210,7 +190,10 @@ def _finish(
         split_file=str(run.split),
         **asdict(source.table_options),
     ).at_size(source.image_size, source.aspect)
-    done = int(read_results(run.path)["images"].iloc[0]) if has_whole_results(run) else 0
+    try:
+        done = int(read_results(run.path)["images"].iloc[0]) if run.results.is_file() else 0
+    except DamagedRun:  # they are written again from the scores
+        done = 0
     was_finished = plan.images == done
     _choose_count(plan, images, minutes, len(data.scored), done)
     data.count = plan.images
@@ -228,8 +211,8 @@ def _finish(
         held_out = source.selection("all", request.samples)
         plan.clean_correct = count_clean(request.victims, data.in_order(held_out))
         plan.save(run)
-    attacks = audit_attacks(plan, *fit_surrogates(plan, data, run, wandb), data.image_size)
-    score(request.victims, attacks, plan, data, run, wandb)
+    fit_surrogates(plan, data, run, wandb)
+    score(request.victims, plan, data, run, wandb)
 
 
 def _choose_count(plan: Plan, images: int | None, minutes: float | None, available: int, done: int) -> None:

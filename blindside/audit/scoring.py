@@ -11,22 +11,20 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from blindside import callbacks
+from blindside.audit.attacks import audit_attacks
 from blindside.audit.failures import keep_failures
 from blindside.audit.plan import Plan
 from blindside.audit.progress import Progress, progress_bar
 from blindside.audit.victims import Victim
-from blindside.audit.worst_case import worst_cases
 from blindside.callbacks.wandb_run import wandb_defaults
 from blindside.core.precision import device_type, fastest_precision
 from blindside.datamodules import ImageDataModule, splitting
 from blindside.datamodules.batches import Batches
 from blindside.datamodules.loading import SHOWN_IMAGES, InOrder, Loader
-from blindside.evaluation.setups import AttackSetup
 from blindside.lightning_modules import Evaluation
 from blindside.reporting.report import write_report
 from blindside.runner.lightning_cli import TRAINER_DEFAULTS, running
 from blindside.runs.folder import RunDir
-from blindside.runs.results import NOISE, as_rows, make_table
 
 
 class FirstInOrder(InOrder):
@@ -71,7 +69,7 @@ class FirstImages(ImageDataModule):
 
 
 class AuditScores(callbacks.ScoreCheckpoint):
-    """Keeps the scores for good, so that more images can join them, and adds the worst cases to the table."""
+    """Keeps the scores for good, so that more images can join them; and the images that fooled a victim."""
 
     def __init__(self, run: RunDir, data: FirstImages) -> None:
         super().__init__(run, minutes=0.5)
@@ -86,13 +84,7 @@ class AuditScores(callbacks.ScoreCheckpoint):
         self.save(trainer)
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        evaluation = self.evaluation
-        rows = as_rows(evaluation.table)
-        keep_failures(evaluation, rows, self.data.order[: self.data.count], self.run)
-        draws = [row for row in rows if row["attack"] == NOISE and row["method"]]
-        rows = rows[: -len(draws)]
-        evaluation.table = make_table([*rows, *worst_cases(rows, draws)])
-        evaluation.gallery = {row: shown for row, shown in evaluation.gallery.items() if row < len(rows)}
+        keep_failures(self.evaluation, self.data.order[: self.data.count], self.run)
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Unlike a test's checkpoint, the file stays."""
@@ -108,22 +100,16 @@ def count_clean(victims: Sequence[Victim], batches: Loader) -> dict[str, int]:
     return correct
 
 
-def score(
-    victims: Sequence[Victim],
-    attacks: list[AttackSetup],
-    plan: Plan,
-    data: FirstImages,
-    run: RunDir,
-    wandb: str | None,
-) -> None:
+def score(victims: Sequence[Victim], plan: Plan, data: FirstImages, run: RunDir, wandb: str | None) -> None:
     """Write the results, the images that fooled a victim, and the report."""
     evaluation = Evaluation(
         [victim.model for victim in victims],
-        attacks=list(attacks),
+        attacks=[*audit_attacks(plan, run, data.image_size)],
         eps=plan.settings["eps"],
         min_clean_accuracy=0,
         seed=plan.settings["seed"],
         save_images="all",  # a targeted attack that misses may still fool a victim
+        worst_case=True,
     )
     options: dict[str, Any] = {"project": "blindside", "offline": wandb == "offline"}
     loggers = [WandbLogger(**options, **wandb_defaults(run, "Audit", experiment=run.path))] if wandb else []

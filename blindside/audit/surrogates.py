@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -83,20 +82,22 @@ def fetch(
     return networks, notes
 
 
-def head_images(data: ImageDataModule) -> int:
-    return min(len(data.training), max(HEAD_IMAGES, HEAD_IMAGES_A_CLASS * len(data.classes)))
+def head_images(fitted: int, classes: int) -> int:
+    """How many of the attacker's `fitted` images a head takes."""
+    return min(fitted, max(HEAD_IMAGES, HEAD_IMAGES_A_CLASS * classes))
 
 
-def scratch_steps(data: ImageDataModule) -> int:
+def scratch_steps(fitted: int) -> int:
     fewest, most = TRAINING_STEPS
-    return min(max(SCRATCH_EPOCHS * math.ceil(len(data.training) / SCRATCH_BATCH), fewest), most)
+    return min(max(SCRATCH_EPOCHS * math.ceil(fitted / SCRATCH_BATCH), fewest), most)
 
 
-def fit_surrogates(
-    plan: Plan, data: ImageDataModule, run: RunDir, wandb: str | None
-) -> tuple[list[str], list[str]]:
-    """The weight files of the public networks, and of the scratch network unless it learnt nothing."""
-    files = {}
+def weight_file(run: RunDir, stage: str) -> str:
+    return str(RunDir(run.path / stage).weights)
+
+
+def fit_surrogates(plan: Plan, data: ImageDataModule, run: RunDir, wandb: str | None) -> None:
+    """Fit those that have no weights yet. The scratch network leaves the plan if it learnt nothing."""
     for stage, spec in plan.stages.items():
         folder = RunDir(run.path / stage)
         if not folder.weights.is_file():
@@ -108,15 +109,12 @@ def fit_surrogates(
                 print(f"\nFitting a head on {spec}", flush=True)
                 run_job(job, run.path)
         folder.checkpoint.unlink(missing_ok=True)
-        files[stage] = str(folder.weights)
-    scratch = files.pop(SCRATCH, None)
-    if scratch and (accuracy := _accuracy(scratch, data)) <= near_chance(len(data.classes)):
+    scratch = weight_file(run, SCRATCH)
+    if SCRATCH in plan.stages and (accuracy := _accuracy(scratch, data)) <= near_chance(len(data.classes)):
         note = f"The attacker's own network stayed near chance ({accuracy:.1f}%), and was dropped."
         plan.notes.append(f"{note} A victim that was trained from scratch may be weaker than it looks here.")
         del plan.stages[SCRATCH]
         plan.save(run)
-        scratch = None
-    return list(files.values()), [scratch] if scratch else []
 
 
 def _side(stage: str, image_size: int) -> int:
@@ -125,6 +123,7 @@ def _side(stage: str, image_size: int) -> int:
 
 
 def _job(stage: str, spec: str, data: ImageDataModule, seed: int, wandb: str | None) -> Job:
+    fitted = len(data.training)
     settings: dict[str, Any] = {
         "data.dataset": data.dataset,
         "data.root": str(data.root),
@@ -140,10 +139,11 @@ def _job(stage: str, spec: str, data: ImageDataModule, seed: int, wandb: str | N
     if stage == SCRATCH:
         stack = ["recipes/small/scratch-surrogate"]
         settings |= {"model.architecture": spec, "data.batch_size": SCRATCH_BATCH}
-        settings |= {"trainer.max_epochs": -1, "trainer.max_steps": scratch_steps(data)}
+        settings |= {"trainer.max_epochs": -1, "trainer.max_steps": scratch_steps(fitted)}
     else:
         stack = ["recipes/frozen-surrogate"]
-        settings |= {"model.surrogate": spec, "data.fraction": head_images(data) / len(data.training)}
+        fraction = head_images(fitted, len(data.classes)) / fitted
+        settings |= {"model.surrogate": spec, "data.fraction": fraction}
     if wandb:
         stack.append("trainer/wandb")
         settings["trainer.logger.offline"] = wandb == "offline"
@@ -160,7 +160,7 @@ def _follow_move(folder: RunDir, data: ImageDataModule) -> None:
 
 
 @torch.no_grad()
-def _accuracy(weights: str | Path, data: ImageDataModule) -> float:
+def _accuracy(weights: str, data: ImageDataModule) -> float:
     """The mean over the classes, in percent, on images that it did not learn from."""
     network, sample = load_classifier(weights), data.select("test", limit=SAMPLED)
     answers = torch.cat([network(batch.images).argmax(1) for batch in data.in_order(sample)]).numpy()

@@ -7,13 +7,16 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from blindside.audit import attacks, surrogates
+from blindside.attacks import Iterative
+from blindside.audit import surrogates
+from blindside.audit.attacks import audit_attacks
 from blindside.audit.plan import Plan
 from blindside.audit.victims import Victim
 from blindside.core.precision import autocast, device_type, fastest_precision
 from blindside.core.settings import as_list
-from blindside.datamodules import ImageDataModule
+from blindside.datamodules import Selection
 from blindside.models import Classifier
+from blindside.runs.folder import RunDir
 
 # In forward passes: one step of an attack, and one of training.
 ATTACK_STEP, TRAINING_STEP = 2.5, 3.0
@@ -24,42 +27,37 @@ def expected_seconds(
     plan: Plan,
     networks: Mapping[str, Classifier],
     victims: Sequence[Victim],
-    data: ImageDataModule,
-    images: Tensor,
-    decoding: float,
+    fitted: Selection,
+    run: RunDir,
 ) -> tuple[float, float]:
     """The time of the work that is done once, and of that for each attacked image.
 
-    `images` is one batch, and `decoding` the seconds that each of them took to load.
+    `networks` are by stage, and `fitted` are the attacker's images.
     """
-    device = device_type()
-    public = {}
+    device, start = device_type(), time.perf_counter()
+    images = torch.stack([fitted[position % len(fitted)][0] for position in range(plan.batch_size)])
+    decoding = (time.perf_counter() - start) / plan.batch_size
+    seconds = {victim.model.spec: _seconds_an_image(victim.scores, images) for victim in victims}
+    scoring = sum(seconds.values())
+    once = OVERHEAD * (len(plan.stages) + 1) + plan.held_out * (decoding + scoring)
     for stage, network in networks.items():
         network.freeze().to(device).to(memory_format=torch.channels_last)
         with autocast(device, fastest_precision(device)):
-            public[stage] = _seconds_an_image(network, images.to(device))
-    scratch = public.pop(surrogates.SCRATCH) * (surrogates.SCRATCH in plan.stages)
-    scoring = {victim.model.spec: _seconds_an_image(victim.scores, images) for victim in victims}
+            own = _seconds_an_image(network, images.to(device))
+        seconds[network.spec] = seconds[surrogates.weight_file(run, stage)] = own
+        if stage in plan.stages and stage == surrogates.SCRATCH:
+            seen = surrogates.scratch_steps(len(fitted)) * surrogates.SCRATCH_BATCH
+            once += seen * (decoding + TRAINING_STEP * own)
+        elif stage in plan.stages:
+            once += surrogates.head_images(len(fitted), len(victims[0].outputs)) * (decoding + own)
 
-    once = OVERHEAD * (len(plan.stages) + 1) + plan.held_out * (decoding + sum(scoring.values()))
-    once += surrogates.head_images(data) * sum(decoding + public.get(stage, 0) for stage in plan.stages)
-    once += (
-        surrogates.scratch_steps(data)
-        * surrogates.SCRATCH_BATCH
-        * (TRAINING_STEP * scratch + (decoding if scratch else 0))
-    )
-
-    targets = len(as_list(plan.settings["targets"]))
-    steps = attacks.WHITE_BOX_STEPS * sum(scoring[spec] for spec in plan.white_boxes)
-    steps += attacks.PUBLIC_STEPS[0] * fmean(public.values()) if plan.unfitted else 0
-    steps += attacks.PUBLIC_STEPS[0] * next(iter(public.values()))
-    for (untargeted, targeted), seconds in (
-        (attacks.PUBLIC_STEPS, fmean(public.values())),
-        (attacks.SCRATCH_STEPS, scratch),
-    ):
-        steps += (untargeted + targets * targeted) * seconds
-    tries = 2 * (4 + 2 * targets)  # of the attacks and the controls, and as many of noise
-    return once, len(plan.settings["eps"]) * (ATTACK_STEP * steps + tries * sum(scoring.values()))
+    each = scoring  # of the noise control
+    for setup in audit_attacks(plan, run, fitted.frame.size):
+        assert isinstance(setup.attack, Iterative)
+        passes = [seconds[model] for model in setup.victims or as_list(setup.surrogate)]
+        step = ATTACK_STEP * (sum(passes) if setup.victims else fmean(passes))  # an ensemble takes turns
+        each += len(as_list(setup.targets)) * (setup.attack.steps * step + 2 * scoring)  # and a draw of noise
+    return once, len(plan.settings["eps"]) * each
 
 
 @torch.no_grad()

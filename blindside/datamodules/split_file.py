@@ -10,27 +10,15 @@ from blindside.datamodules.catalog import Catalog, Samples
 
 
 def write_split_file(path: Path, classes: Sequence[str], splits: Mapping[str, Samples]) -> None:
-    write_json(path, {"format": 1, "classes": classes, "splits": _labels(splits)})
+    labels = {name: dict(zip(part.keys, part.labels.tolist(), strict=True)) for name, part in splits.items()}
+    write_json(path, {"format": 1, "classes": classes, "splits": labels})
 
 
 def read_split_file(path: Path, catalog: Catalog) -> Catalog:
     with reading(path, "an audit's split"):
         content = read_json(path)
         classes = tuple(content["classes"])
-        return _replaced(catalog, classes, content["splits"])
-
-
-def with_splits(catalog: Catalog, classes: Sequence[str], splits: Mapping[str, Samples]) -> Catalog:
-    """The catalog as `read_split_file` would give it, before any file is written."""
-    return _replaced(catalog, tuple(classes), _labels(splits))
-
-
-def _labels(splits: Mapping[str, Samples]) -> dict[str, dict[str, int]]:
-    return {name: dict(zip(part.keys, part.labels.tolist(), strict=True)) for name, part in splits.items()}
-
-
-def _replaced(catalog: Catalog, classes: tuple[str, ...], labels: dict[str, dict[str, int]]) -> Catalog:
-    splits = {name: list(own.items()) for name, own in labels.items()}
+        splits = {name: list(own.items()) for name, own in content["splits"].items()}
     return replace(
         catalog,
         classes=classes,

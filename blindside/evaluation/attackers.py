@@ -47,6 +47,7 @@ class Attacker:
         generator: Its generator's file and hash, if it has one.
         settings: The `attack_settings` column.
         name: Its method or attack, numbered if another attack of the test has the same.
+        float32: Whether it crafts in float32 under any Trainer.
     """
 
     attack: Attack
@@ -61,6 +62,7 @@ class Attacker:
     method: str | None = None
     settings: str = "{}"
     name: str = "noise"
+    float32: bool = False
 
     @property
     def is_noise(self) -> bool:
@@ -92,6 +94,7 @@ class Lineup:
 
     Attributes:
         classes: What labels, targets and predictions index: the data's classes, then any other target.
+        draws: How many further draws of noise the control takes, for the worst noise.
     """
 
     def __init__(
@@ -101,6 +104,7 @@ class Lineup:
         victims: list[Classifier],
         data: StageData,
         score_at: Sequence[int] = (),
+        worst_case: bool = False,
     ) -> None:
         """`setups` come from `gather_setups`. `surrogate` serves those that have none of their own."""
         surrogates = _load_surrogates(setups, surrogate, data)
@@ -136,11 +140,13 @@ class Lineup:
             else:
                 attackers = [self._attacker(setup, setup.attack, model, scored)]
             for attacker in attackers:
-                attacker.name, attacker.method = names[number], setup.method
+                attacker.name, attacker.method, attacker.float32 = names[number], setup.method, setup.float32
                 attacker.steps = steps_to_score(attacker.attack, score_at)
             self.attackers += attackers
         if score_at and all(one.steps[0] is None for one in self.attackers):
             raise InputError("`model.score_at` needs an attack that takes steps")
+        transfers = [one for one in self.attackers if not (one.is_noise or all(map(one.knows, one.victims)))]
+        self.draws = sum(len(one.targets) * len(one.steps) for one in transfers) if worst_case else 0
         self._add_control()
 
     def _attacker(

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import pandas as pd
-
 from blindside.datamodules import Selection, StageData
 from blindside.defenses import Defense
 from blindside.evaluation import checks, measures
@@ -17,7 +15,7 @@ from blindside.evaluation.scores import EXAMPLE, LABEL, PIXELS, PREDICTION, TARG
 from blindside.evaluation.settings import settings_of
 from blindside.models import Classifier, normalization
 from blindside.runs.gallery import Examples
-from blindside.runs.results import OWN_TARGET_NAME, Row, make_table
+from blindside.runs.results import OWN_TARGET_NAME, WORST_CASE, WORST_NOISE, Row
 
 # These say which weights, images and settings a row is of. A run must keep them from launch to launch.
 INPUT_COLUMNS = ("victim_hash", "victim_code", "surrogate_hash", "generator_hash", "split_fingerprint")
@@ -77,6 +75,7 @@ def inputs_of(planned: Sequence[PlannedRow], files: Selection) -> list[dict[str,
 
 def same_inputs(saved: Sequence[Mapping[str, object]], now: Sequence[Mapping[str, object]]) -> bool:
     """Whether two launches agree row by row, so that even two victims which traded files are noticed."""
+    saved = [row for row in saved if row.get("attack") not in (WORST_CASE, WORST_NOISE)]
     newer = [name for name in NEWER_INPUT_COLUMNS if name in saved[0]] if saved[0]["images_hash"] else []
     names = [*INPUT_COLUMNS, *newer]
     return [[row[name] for name in names] for row in saved] == [[row[name] for name in names] for row in now]
@@ -85,15 +84,24 @@ def same_inputs(saved: Sequence[Mapping[str, object]], now: Sequence[Mapping[str
 def same_progress(progress: Mapping[str, Any], now: Sequence[Mapping[str, object]]) -> bool:
     """The same for a stopped test's scores. In format 1 those had only the set of their digests."""
     if "rows" in progress:
-        return same_inputs(progress["rows"], now)
+        return same_inputs(_as_planned_now(progress["rows"], now), now)
     digests = {part for row in now for name in INPUT_COLUMNS for part in str(row[name] or "").split(" + ")}
     return digests <= {"", *progress["inputs"]}
 
 
+def _as_planned_now(saved: Sequence[Mapping[str, object]], now: Sequence[Mapping[str, object]]) -> list[Any]:
+    """Earlier audits had a row for each further draw of noise, and gave only a class for their PGD."""
+    rows = [dict(row) for row in saved if '"attack": "MoreNoise"' not in str(row.get("attack_settings"))]
+    for row, planned in zip(rows, now, strict=False):
+        if row.get("attack_settings") == '{"attack": "WhiteBox"}':
+            row["attack_settings"] = planned["attack_settings"]
+    return rows
+
+
 def tabulate(
     planned: Sequence[PlannedRow], scores: Scores, data: StageData, shared: Row
-) -> tuple[pd.DataFrame, dict[int, Examples]]:
-    """The results table, and the examples under the number of the first row that scored them."""
+) -> tuple[list[Row], dict[int, Examples]]:
+    """The scored rows, and the examples under the number of the first row that scored them."""
     positions = scores[Key(PREDICTION, victim=planned[0].victim.spec)].positions
     files = data.selection
     if files is not None and len(positions) < len(files):
@@ -122,7 +130,7 @@ def tabulate(
         if pairs := waiting_examples.pop(crafting._replace(quantity=EXAMPLE), None):
             among_scored = positions.searchsorted(pairs.positions)
             gallery[number] = Examples(among_scored, pairs.values[:, 0], pairs.values[:, 1])
-    return make_table(rows), gallery
+    return rows, gallery
 
 
 def _attack_columns(attacker: Attacker) -> Row:

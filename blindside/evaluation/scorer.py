@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import compress, product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -78,13 +78,25 @@ class Scorer:
                         kept |= self.saved == "all"
                         names = list(compress(self._names(batch), kept.tolist()))
                         write_images(folder / self.subfolder(key, attacker), names, crafted.images[kept])
+        self._draw_more_noise(batch)
+
+    def _draw_more_noise(self, batch: Batch) -> None:
+        """The control is draw 1. In the ledger, the further draws are numbered on from the attackers."""
+        for draw, eps in product(range(self.lineup.draws), self.budgets):
+            task = Task(eps, seeds=[seed_for(seed, draw + 2) for seed in self._seeds(batch)])
+            key = Key(PREDICTION, len(self.lineup.attackers) + draw, levels(eps))
+            self._classify(key, Noise()(batch.images, task), batch.indices, self.lineup.victims)
+
+    def _seeds(self, batch: Batch) -> list[int]:
+        return [seed_for(self.seed, position) for position in batch.indices.tolist()]
 
     def _names(self, batch: Batch) -> list[str]:
         return [self.names[position] if self.names else str(position) for position in batch.indices.tolist()]
 
     def _craft(self, attacker: Attacker, batch: Batch, eps: float, targets: Tensor | None) -> list[Crafted]:
-        seeds = [seed_for(self.seed, position) for position in batch.indices.tolist()]
-        with measures.measuring(attacker.surrogate, batch.images.device) as cost_so_far:
+        seeds, device = self._seeds(batch), batch.images.device
+        precision = float32(device.type) if attacker.float32 else nullcontext()
+        with precision, measures.measuring(attacker.surrogate, device) as cost_so_far:
             task = Task(eps, attacker.surrogate, attacker.goal(batch, targets), seeds, self._names(batch))
             return craft(attacker.attack, batch.images, task, attacker.steps, cost_so_far)
 
@@ -132,10 +144,14 @@ def _same_target(batch: Batch, target: int | None) -> Tensor | None:
 def _fooled(
     attacker: Attacker, clean: Answers, answers: Answers, labels: Tensor, targets: Tensor | None
 ) -> Tensor:
-    """The images that changed a victim's answer to the target, or to a wrong one. Black boxes come first."""
+    """The images that fooled any victim. Black boxes come first."""
     victims = [one for one in attacker.victims if not attacker.knows(one)] or attacker.victims
     fooled = torch.zeros_like(labels, dtype=torch.bool)
     for victim in victims:
-        before, after = clean[victim.spec], answers[victim.spec]
-        fooled |= (after != before) & (after != labels if targets is None else after == targets)
+        fooled |= is_fooled(clean[victim.spec], answers[victim.spec], labels, targets)
     return fooled
+
+
+def is_fooled(before: Any, after: Any, labels: Any, targets: Any = None) -> Any:
+    """Which answers changed to the target or, without one, to a wrong class. For tensors or for arrays."""
+    return (after != before) & (after != labels if targets is None else after == targets)

@@ -26,6 +26,7 @@ class AttackSetup:
         labels: What it pushes away from, if it is untargeted.
         method: Its name in reports.
         victims: The SPECs of the victims that it is scored on, if not all of them.
+        float32: Craft in float32, as victims are scored, whatever the Trainer's precision.
     """
 
     attack: str | Attack | Generator
@@ -34,6 +35,7 @@ class AttackSetup:
     labels: Labels | None = None
     method: str | None = None
     victims: list[str] | None = None
+    float32: bool = False
 
 
 def gather_setups(
@@ -66,6 +68,7 @@ def gather_setups(
                 setup.labels or labels,
                 setup.method or method,
                 setup.victims,
+                setup.float32,
             )
         )
     if generator is not None and not any(one.attack == os.fspath(generator) for one in setups):

@@ -26,13 +26,14 @@ from blindside.evaluation.scorer import SavedImages, Scorer
 from blindside.evaluation.settings import victim_settings
 from blindside.evaluation.setups import AttackSetup, gather_setups
 from blindside.evaluation.victims import load_victims
+from blindside.evaluation.worst_case import further_draws, worst_cases
 from blindside.models import ModelSource
 from blindside.models.generators.targets import TargetChoice
 from blindside.models.image_size import natural_aspect, natural_size
 from blindside.models.normalization import Normalization
 from blindside.runs.folder import RunDir
 from blindside.runs.gallery import Examples
-from blindside.runs.results import COLUMNS, Row
+from blindside.runs.results import COLUMNS, Row, make_table
 
 
 class Evaluation(LightningModule):
@@ -64,6 +65,7 @@ class Evaluation(LightningModule):
         seed: int | None = None,
         score_at: list[int] | int | None = None,
         save_images: SavedImages | None = None,
+        worst_case: bool = False,
     ) -> None:
         """Say what to score.
 
@@ -87,6 +89,8 @@ class Evaluation(LightningModule):
             score_at: The steps at which an iterative attack is scored, along one run that ends at the last.
             save_images: Write every adversarial image, or those that fooled a victim, as PNGs. They go under
                 `images` in the Trainer's `default_root_dir`, which the command line sets to the run's folder.
+            worst_case: Add rows for each image's worst outcome over the black-box attacks, and over as many
+                tries of noise.
         """
         super().__init__()
         self.budgets = list(dict.fromkeys(map(parse_eps, as_list(eps))))
@@ -99,7 +103,7 @@ class Evaluation(LightningModule):
         self.setups = gather_setups(attack, attacks, generator, targets, labels, method)
         self.normalization: Normalization = normalization
         self.min_clean_accuracy, self.allow_overlap = min_clean_accuracy, allow_overlap
-        self.seed, self.save_images = settle_seed(seed), save_images
+        self.seed, self.save_images, self.worst_case = settle_seed(seed), save_images, worst_case
         self.score_at = [] if score_at is None else as_list(score_at)
         if min(self.score_at, default=1) < 1 or save_images not in (None, "all", "fooled"):
             raise InputError("`model.score_at` counts steps from 1, and `model.save_images` is all or fooled")
@@ -120,7 +124,8 @@ class Evaluation(LightningModule):
     @property
     def attack_names(self) -> list[str]:
         """For each row, a name that tells its attack from the others of this test."""
-        return [row.attacker.name for row in self.planned]
+        names = [row.attacker.name for row in self.planned]
+        return names + list(self.table["attack"][len(names) :]) if self.worst_case else names
 
     @property
     def examples(self) -> Examples | None:
@@ -166,7 +171,7 @@ class Evaluation(LightningModule):
         surrogate = None if source is None else load_surrogate(source, data)
         self.victims = load_victims(self._victim_sources, self.normalization, data)
         settings = {victim.spec: victim_settings(victim) for victim in self.victims}
-        lineup = Lineup(self.setups, surrogate, self.victims, data, self.score_at)
+        lineup = Lineup(self.setups, surrogate, self.victims, data, self.score_at, self.worst_case)
         self.scorer = Scorer(lineup, self.budgets, self.defenses, self.seed, self.save_images)
         if lineup.classes:
             for victim in self.victims:
@@ -232,5 +237,9 @@ class Evaluation(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         shared = Row(seed=self.seed, precision=str(self.trainer.precision))
-        self.table, self.gallery = rows.tabulate(self.planned, self.scorer.ledger.gather(), self.data, shared)
-        self.log_dict(scalars(self.table, self.attack_names), sync_dist=True)
+        found = self.scorer.ledger.gather()
+        scored, self.gallery = rows.tabulate(self.planned, found, self.data, shared)
+        draws = further_draws(found, len(self.scorer.lineup.attackers))
+        self.table = make_table([*scored, *(worst_cases(scored, draws) if self.worst_case else ())])
+        planned = slice(len(scored))  # a mean over the attacks must not count their worst case
+        self.log_dict(scalars(self.table[planned], self.attack_names[planned]), sync_dist=True)

@@ -78,9 +78,8 @@ class HeadFitting(SupervisedTraining):
     @torch.no_grad()
     def _keep_published_rows(self) -> bool:
         classes = self.classifier.classes
-        if not knows_by_name(self.surrogate, classes):
+        if (published := published_for(self.surrogate, classes)) is None:
             return False
-        published = load_published(ModelSpec(self.surrogate))
         position = {name_key(name): row for row, name in enumerate(published.classes)}
         rows = [position[name_key(name)] for name in classes]
         for head, original in zip(_heads(self.classifier), _heads(published), strict=True):
@@ -124,11 +123,7 @@ def with_new_head(spec: str, classes: tuple[str, ...], image_size: int) -> tuple
     """A public network for this image size, under a head that is yet to be fitted; and its architecture."""
     model = ModelSpec(spec)
     if model.library == "clip":
-        clip = load_clip(spec, image_size)
-        head = MarginHead(clip.tower_config["embed_dim"], len(classes), SCALE, margin=0)
-        origin = Provenance(parents={"initial weights": Parent(spec, clip.hash)})
-        network = MarginNetwork(clip.model.visual, head)
-        return Classifier(network, clip.preprocessing, classes, spec, origin), clip.architecture(head)
+        return with_margin_head(spec, classes, image_size, SCALE, margin=0)
     classifier, architecture = new_classifier(spec, classes, image_size)
     if not model.tag and not model.file:
         raise InputError(f"{spec} names no pretrained weights: add a tag, as in timm:resnet18.tv_in1k")
@@ -137,14 +132,26 @@ def with_new_head(spec: str, classes: tuple[str, ...], image_size: int) -> tuple
     return classifier, asdict(architecture)
 
 
-def knows_by_name(spec: str, classes: tuple[str, ...]) -> bool:
-    """Whether these are all ImageNet's classes, and the network was published with a head for those."""
+def with_margin_head(
+    spec: str, classes: tuple[str, ...], image_size: int, scale: float, margin: float
+) -> tuple[Classifier, Card]:
+    """CLIP's image tower under a random margin head; and its architecture."""
+    clip = load_clip(spec, image_size)
+    head = MarginHead(clip.tower_config["embed_dim"], len(classes), scale, margin)
+    origin = Provenance(parents={"initial weights": Parent(spec, clip.hash)})
+    network = MarginNetwork(clip.model.visual, head)
+    return Classifier(network, clip.preprocessing, classes, spec, origin), clip.architecture(head)
+
+
+def published_for(spec: str, classes: tuple[str, ...]) -> Classifier | None:
+    """The network as it was published, if these are all ImageNet's classes and its head is for those."""
     model = ModelSpec(spec)
     if not classes or model.library == "clip":
-        return False
-    return set(map(name_key, classes)) <= set(map(name_key, imagenet_classes())) and bool(
-        load_published(model).classes
-    )
+        return None
+    if set(map(name_key, classes)) - set(map(name_key, imagenet_classes())):
+        return None
+    published = load_published(model)
+    return published if published.classes else None
 
 
 def _heads(classifier: Classifier) -> list[Any]:

@@ -53,7 +53,14 @@ class RunFacts(JsonFile):
 
 
 class AuditTerms(JsonFile):
-    """What `audit.json` adds to the verdict. Format 1 had only the first three."""
+    """What `audit.json` adds to the verdict. Format 1 had only the first three.
+
+    Attributes:
+        minutes: The time for which the number of images was chosen, if it was.
+        names: The user's names for the victims, by SPEC.
+        held_out: The number of images on which clean accuracy is measured.
+        clean_correct: How many of those each victim gets right, by SPEC.
+    """
 
     newest_format: ClassVar[int] = 2
 

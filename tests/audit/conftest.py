@@ -4,6 +4,7 @@ import pytest
 import timm
 import torch
 
+from blindside.attacks.presets import resolve_attack
 from blindside.audit import Surrogates
 from blindside.audit.surrogates import TRAINING_STEPS
 from blindside.cli import main
@@ -18,11 +19,14 @@ def surrogates(clips, tmp_path_factory):
     return Surrogates(clips["vit"], "timm:test_resnet", f"timm:test_resnet@{file}")
 
 
+def in_four_steps(name, changes=None):
+    return resolve_attack(name, changes=None if name.endswith("white-box") else changes | {"steps": 4})
+
+
 @pytest.fixture(autouse=True)
 def short_stages(monkeypatch):
     monkeypatch.setattr("blindside.audit.surrogates.PUBLIC_SIDES", (toys.SIZE, toys.SIZE))
-    monkeypatch.setattr("blindside.audit.attacks.PUBLIC_STEPS", (4, 4))
-    monkeypatch.setattr("blindside.audit.attacks.SCRATCH_STEPS", (4, 4))
+    monkeypatch.setattr("blindside.audit.attacks.resolve_attack", in_four_steps)
     monkeypatch.setattr("blindside.audit.opening.BATCH_SIZES", {"other": 4})
     monkeypatch.setattr("blindside.audit.surrogates.TRAINING_STEPS", (3, 3))
 

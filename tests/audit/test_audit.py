@@ -322,6 +322,29 @@ def test_a_stopped_moved_and_extended_audit_equals_a_straight_one(
         command(export(toys.Tint(49), victim), out=out)
 
 
+def test_scores_with_a_row_for_each_draw_of_noise_continue(command, tmp_path):
+    """Earlier audits saved those rows, and gave only a class for their white-box attack."""
+    command("tests.toys.Tint", "--images=5")
+    saved = torch.load(tmp_path / "out/scores.ckpt")
+    *_, white_box, noise, _ = saved["rows"]
+    white_box["attack_settings"] = '{"attack": "WhiteBox"}'
+    saved["rows"].append(noise | {"attack_settings": '{"attack": "MoreNoise", "draw": "2"}'})
+    torch.save(saved, tmp_path / "out/scores.ckpt")
+    assert {row["images"] for row in command("tests.toys.Tint", "--images=6")} == {"6"}
+
+
+def test_the_white_box_attack_keeps_float32_under_mixed_precision(surrogates, photos, tmp_path, monkeypatch):
+    def note(attack, images, task):
+        mixed[attack.name] = torch.is_autocast_enabled(images.device.type)
+        return images
+
+    mixed = {}
+    monkeypatch.setattr(Iterative, "perturb", note)
+    monkeypatch.setattr("blindside.audit.scoring.fastest_precision", lambda _: "bf16-mixed")
+    audit(toys.Tint(), photos, tmp_path, surrogates=surrogates, images=1, eps="16/255")
+    assert mixed == {"blindside": True, "pgd": False}
+
+
 def test_minutes_only_choose_the_count(command, tmp_path, monkeypatch):
     monkeypatch.setattr("blindside.audit.opening.expected_seconds", lambda *_: (30, 10))
     assert {row["images"] for row in command("tests.toys.Tint", "--minutes=2")} == {"9"}

@@ -10,14 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindside.attacks import Task
+from blindside.attacks.presets import resolve_attack
 from blindside.audit import audit
-from blindside.audit.attacks import WhiteBox
 from blindside.audit.surrogates import fetch
 from blindside.audit.victims import load_victim
-from blindside.audit.worst_case import worst_cases
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.errors import InputError
 from blindside.evaluation.class_order import misordered, traded
+from blindside.evaluation.settings import settings_of
+from blindside.evaluation.worst_case import worst_cases
 from blindside.models import Classifier, ModelSpec, load_classifier
 from blindside.models.classifier import IMAGENET_STATISTICS
 from blindside.models.names import read_classes
@@ -266,8 +267,35 @@ def test_a_softmax_does_not_blunt_the_white_box_control():
     images[:, 0] += 12 / 255
     victim = Classifier(torch.nn.Sequential(toys.Tint(1000), torch.nn.Softmax(1))).freeze()
     assert (victim.network(images)[:, 2] == 1).all()
-    adversarial = WhiteBox()(images, Task(16 / 255, victim, Goal(torch.full((4,), 2)), [0]))
+    pgd = resolve_attack("audit/white-box")
+    adversarial = pgd(images, Task(16 / 255, victim, Goal(torch.full((4,), 2)), [0]))
     assert (victim(adversarial).argmax(1) != 2).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "original", "changes"),
+    [
+        ("public", "blindside", {"steps": 20}),
+        ("public-targeted", "blindside", {"steps": 40}),
+        ("scratch", "blindside", {"steps": 10, "smoothing.grey": 0}),
+        ("scratch-targeted", "blindside", {"steps": 20, "smoothing.grey": 0}),
+        ("white-box", "pgd", {"steps": 10, "step_size": 0.25}),
+    ],
+)
+def test_each_config_differs_from_its_original_only_as_documented(name, original, changes):
+    own, expected = resolve_attack(f"attacks/audit/{name}"), resolve_attack(original, changes=changes)
+    assert settings_of(own, "attack") == settings_of(expected, "attack")
+
+
+def test_the_batch_fits_the_most_demanding_network(opened, surrogates, photos, monkeypatch):
+    fitting = {surrogates.clip: 3}
+    monkeypatch.setattr("blindside.audit.opening.default_chunk", lambda model, _: fitting.get(model.spec, 99))
+    assert opened(TINT, photos)[0]["batch_size"] == 3
+
+
+def test_a_misspelt_setting_is_refused(photos, tmp_path):
+    with pytest.raises(TypeError, match="sise"):
+        audit(TINT, photos, tmp_path, sise=32)
 
 
 def test_a_handful_of_images_passes_no_high_threshold():

@@ -131,6 +131,28 @@ def test_saved_images_score_as_they_did_in_the_run(saved, images, victim, tmp_pa
     assert (files["attack"], files["linf"], files["seconds"], noise["attack"]) == ("files", "6", "", "noise")
 
 
+def test_a_test_gives_the_worst_case_of_the_audits_attacks(images, victim, tmp_path, capsys):
+    options = {"model.surrogate": TINT, "model.worst_case": True, "model.score_at": [1, 2]}
+    options |= {"model.defenses": [{"class_path": "blindside.defenses.Jpeg"}], "model.eps": "6/255"}
+    rows = score("audit/scratch", images, tmp_path, [victim, TINT], options)
+    assert "worst-noise" in capsys.readouterr().out
+    worst = [row for row in rows if row["attack"].startswith("worst")]
+    assert [(row["attack"], row["victim"]) for row in worst] == 2 * [
+        ("worst-case", str(victim)),
+        ("worst-noise", str(victim)),
+    ]
+    lost = [
+        {one["image"] for one in predictions(tmp_path, at) if one["adversarial_prediction"] != one["label"]}
+        for at in range(len(rows))
+    ]
+    for row in worst[::2]:
+        setting = row["victim"], row["defense"]
+        tries = [at for at, one in enumerate(rows[:-4]) if (one["victim"], one["defense"]) == setting]
+        assert lost[rows.index(row)] == set().union(*(lost[at] for at in tries)) != set()
+    assert score("audit/scratch", images, tmp_path, [victim, TINT], options) == rows
+    assert "already finished" in capsys.readouterr().out
+
+
 def test_only_the_images_that_fooled_a_victim_are_kept(saved, images, victim, tmp_path):
     score("dim", images, tmp_path, [victim], ON_TINT | {"model.save_images": "fooled", "model.eps": "6/255"})
     folder = tmp_path / "images" / "1-dim" / "eps-6"
