@@ -1,9 +1,11 @@
 """Mixed precision and compilation on CUDA, and its agreement with the CPU."""
 
 import copy
+import signal
 
 import pytest
 import torch
+from lightning import Callback
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
@@ -13,12 +15,22 @@ from blindside.models import Classifier
 from blindside.models.generators import CGNC, GAP, ResNet, Targets, TextureTint, UNet
 from blindside.models.probe import probe
 from blindside.models.speedups import speed_up
+from blindside.runner.lightning_cli import run
 from tests import toys
 
 DEVICE = "cuda"
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 MIXED = ["bf16-mixed", "16-mixed"]
+RECORDED = ["victim", "mfclip-margin", "mfclip-generator", "cgnc", "blindside-targeted"]
 ONE_HOT_CGNC = toys.TINY_CGNC | {"model.network.condition": "one-hot", "model.network.dropout": 0}
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    """Grows by one with each replay of a CUDA graph."""
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    return replays
 
 
 @pytest.mark.parametrize("precision", ["32-true", *MIXED])
@@ -87,17 +99,16 @@ def test_a_model_that_needs_the_cpu_is_told_how_to_get_it():
 @pytest.mark.parametrize("precision", ["32-true", *MIXED])
 @pytest.mark.parametrize(
     ("recipe", "is_recorded"),
-    [("victim", True), ("cgnc", True), ("mfclip-generator", True), ("bia-rn", False)],
+    [*((recipe, True) for recipe in RECORDED), ("bia-rn", False)],
 )
 def test_replayed_steps_are_the_plain_ones(
-    recipe, is_recorded, precision, images, victim, tmp_path, monkeypatch
+    recipe, is_recorded, precision, images, victim, clips, replays, tmp_path, monkeypatch
 ):
     """With dropout, views, validation and accumulation, but no compiling, which changes the draws."""
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     monkeypatch.setattr("blindside.training.compiling.worth_compiling", lambda network: [])
     options = {
         "victim": {"model.architecture": "timm:test_resnet"},
+        "mfclip-margin": {"model.surrogate": clips["resnet"]},
         "cgnc": ONE_HOT_CGNC | {"model.surrogate": victim, "model.network.dropout": 0.5},
     }.get(recipe, toys.TINY_UNET | {"model.surrogate": victim}) | {
         "model.optimizer": {"class_path": "torch.optim.SGD"},
@@ -106,12 +117,13 @@ def test_replayed_steps_are_the_plain_ones(
         "trainer.precision": precision,
         "trainer.deterministic": "warn",
         "trainer.max_epochs": 2,
+        "trainer.max_steps": -1,
         "trainer.accumulate_grad_batches": 2,
     }
 
     def weights(lr, compiled):
-        run = options | {"model.optimizer.lr": lr, "model.compile": compiled}
-        tensors = load_file(toys.fit(recipe, images, tmp_path / f"{lr}-{compiled}", run))
+        settings = options | {"model.optimizer.lr": lr, "model.compile": compiled}
+        tensors = load_file(toys.fit(recipe, images, tmp_path / f"{lr}-{compiled}", settings))
         return torch.cat([tensors[name].flatten().double() for name in sorted(tensors)])
 
     start, plain = weights(0, False), weights(0.01, False)
@@ -120,7 +132,7 @@ def test_replayed_steps_are_the_plain_ones(
 
 
 @pytest.mark.parametrize("recipe", ["cgnc", "small/blindside-untargeted", "small/blindside-targeted"])
-def test_a_compiled_step_goes_the_same_way(recipe, images, victim, surrogate, tmp_path):
+def test_a_compiled_step_goes_the_same_way(recipe, images, victim, surrogate, replays, tmp_path):
     options = (ONE_HOT_CGNC if recipe == "cgnc" else {}) | {
         "model.surrogate": [victim, surrogate],
         "model.optimizer": {"class_path": "torch.optim.SGD"},
@@ -130,9 +142,28 @@ def test_a_compiled_step_goes_the_same_way(recipe, images, victim, surrogate, tm
     }
 
     def weights(lr, compiled):
-        run = options | {"model.optimizer.lr": lr, "model.compile": compiled}
-        tensors = load_file(toys.fit(recipe, images, tmp_path / f"{lr}-{compiled}", run))
+        settings = options | {"model.optimizer.lr": lr, "model.compile": compiled}
+        tensors = load_file(toys.fit(recipe, images, tmp_path / f"{lr}-{compiled}", settings))
         return torch.cat([tensor.flatten().double() for _, tensor in sorted(tensors.items())])
 
     start = weights(0, False)
     assert F.cosine_similarity(weights(0.1, True) - start, weights(0.1, False) - start, 0) > 0.98
+    assert len(replays) == 1
+
+
+def test_a_compiled_and_replayed_fit_resumes_exactly(images, victim, replays, tmp_path):
+    class Interrupt(Callback):
+        def on_train_batch_start(self, trainer, *_):
+            if trainer.global_step == 3:
+                signal.raise_signal(signal.SIGUSR1)
+
+    options = ONE_HOT_CGNC | {"model.surrogate": victim, "model.network.dropout": 0.5, "model.compile": True}
+    options |= {"trainer.accelerator": DEVICE, "trainer.deterministic": "warn", "trainer.max_epochs": 2}
+    whole = toys.fit("cgnc", images, tmp_path / "whole", options)
+    with pytest.raises(SystemExit):
+        run(toys.arguments("fit", "recipes/cgnc", images, tmp_path / "parts", options), Interrupt())
+    assert len(replays) == 12 + 4
+    assert toys.weights_hash(toys.fit("cgnc", images, tmp_path / "parts", options)) == toys.weights_hash(
+        whole
+    )
+    assert len(replays) == 12 + 12

@@ -16,9 +16,8 @@ from blindside.errors import InputError
 from blindside.lightning_modules.supervised import SupervisedTraining
 from blindside.models import Classifier
 from blindside.models.class_means import ClassMeans, without
-from blindside.models.clip import load_clip
+from blindside.models.clip import load_clip, with_margin_head
 from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.models.provenance import Parent, Provenance
 from blindside.models.weights import Card
 from blindside.models.zoo import head_names, load_published, new_classifier
 
@@ -130,17 +129,6 @@ def with_new_head(spec: str, classes: tuple[str, ...], image_size: int) -> tuple
     if not all(isinstance(head, nn.Linear) for head in _heads(classifier)):
         raise InputError(f"{spec} does not end in a linear layer, so it cannot be given a head")
     return classifier, asdict(architecture)
-
-
-def with_margin_head(
-    spec: str, classes: tuple[str, ...], image_size: int, scale: float, margin: float
-) -> tuple[Classifier, Card]:
-    """CLIP's image tower under a random margin head; and its architecture."""
-    clip = load_clip(spec, image_size)
-    head = MarginHead(clip.tower_config["embed_dim"], len(classes), scale, margin)
-    origin = Provenance(parents={"initial weights": Parent(spec, clip.hash)})
-    network = MarginNetwork(clip.model.visual, head)
-    return Classifier(network, clip.preprocessing, classes, spec, origin), clip.architecture(head)
 
 
 def published_for(spec: str, classes: tuple[str, ...]) -> Classifier | None:

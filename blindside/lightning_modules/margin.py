@@ -9,9 +9,8 @@ from torch.nn import functional as F
 from blindside.datamodules import Batch
 from blindside.lightning_modules.supervised import SupervisedTraining
 from blindside.models import Classifier
-from blindside.models.clip import load_clip
-from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.models.provenance import Parent
+from blindside.models.clip import with_margin_head
+from blindside.models.margin import MarginNetwork
 from blindside.models.weights import Card
 
 
@@ -42,13 +41,10 @@ class MarginFineTuning(SupervisedTraining):
         self._head_is_new = False
 
     def new_classifier(self, classes: tuple[str, ...], image_size: int) -> tuple[Classifier, Card]:
-        clip = load_clip(self.surrogate, image_size)
-        self.parents["initial weights"] = Parent(self.surrogate, clip.hash)
-        head = MarginHead(clip.tower_config["embed_dim"], len(classes), self.scale, self.margin)
-        network = MarginNetwork(clip.model.visual, head)
-        classifier = Classifier(network, clip.preprocessing, classes, self.surrogate)
+        classifier, card = with_margin_head(self.surrogate, classes, image_size, self.scale, self.margin)
+        self.parents |= classifier.provenance.parents
         self._head_is_new = True
-        return classifier.train(), clip.architecture(head)
+        return classifier.train(), card
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

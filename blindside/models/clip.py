@@ -15,7 +15,7 @@ from blindside.errors import InputError, first_line
 from blindside.models.checkpoints import require_file
 from blindside.models.classifier import Classifier, Preprocessing
 from blindside.models.margin import MarginHead, MarginNetwork
-from blindside.models.provenance import hash_weights
+from blindside.models.provenance import Parent, Provenance, hash_weights
 from blindside.models.speedups import speed_up
 from blindside.models.zoo import suggest
 
@@ -105,6 +105,17 @@ def load_clip(spec: str, image_size: int | None = None) -> Clip:
     tower = {"embed_dim": config["embed_dim"], "vision_cfg": vision, "quick_gelu": quick_gelu}
     _sped_up(model.visual)
     return Clip(model.eval(), named.name, tower)
+
+
+def with_margin_head(
+    spec: str, classes: tuple[str, ...], image_size: int, scale: float, margin: float
+) -> tuple[Classifier, dict[str, Any]]:
+    """CLIP's image tower under a random margin head; and its architecture."""
+    clip = load_clip(spec, image_size)
+    head = MarginHead(clip.tower_config["embed_dim"], len(classes), scale, margin)
+    origin = Provenance(parents={"initial weights": Parent(spec, clip.hash)})
+    network = MarginNetwork(clip.model.visual, head)
+    return Classifier(network, clip.preprocessing, classes, spec, origin), clip.architecture(head)
 
 
 def build_tower(embed_dim: int, vision_cfg: dict[str, Any], quick_gelu: bool) -> nn.Module:

@@ -65,7 +65,10 @@ class SlopedReLUs(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if self.slope and func in RELUS and args and args[0].requires_grad:
-            return _SoftReLU.apply(args[0], kwargs.get("inplace", RELUS[func]), self.slope)
+            inplace = kwargs.get("inplace", RELUS[func])
+            if inplace and torch.compiler.is_compiling():  # `mark_dirty` would end the compiled graph here
+                return args[0].copy_(_SoftReLU.apply(args[0].clone(), False, self.slope))
+            return _SoftReLU.apply(args[0], inplace, self.slope)
         return func(*args, **kwargs)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from blindside.errors import InputError, first_line
 from blindside.models import Generator
 from blindside.models.generators.resnet import Trunk
 
@@ -37,6 +38,8 @@ class CompiledBlocks:
             # Donated buffers would forbid a second backward pass, which PGD takes in float16.
             with dynamo.patch(recompile_limit=VARIANTS), functorch.patch(donated_buffer=False):
                 yield
+        except torch._dynamo.exc.TorchDynamoException as error:
+            raise InputError(f"compiling failed ({first_line(error)}): add `model.compile false`") from error
         finally:
             for block in self.blocks:
                 del vars(block)["forward"]

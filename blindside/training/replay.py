@@ -1,11 +1,14 @@
 """Recording a step's work on a GPU once, as a CUDA graph, so that Python need not launch it again."""
 
+import gc
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from blindside.errors import first_line
 from blindside.training.backward import Differentiated
 
 # A batch, which is a named tuple of tensors, to its loss and gradients.
@@ -55,33 +58,38 @@ class Replay:
         stream = torch.cuda.Stream()
         # Autocast would keep the weights that it cast in a trial, and the recording would go on reading them.
         with torch.autocast("cuda", enabled=torch.is_autocast_enabled("cuda"), cache_enabled=False):
-            if self._passes_trial(step, stream):
-                self.graph = torch.cuda.CUDAGraph()
-                # By thread, since the loader's own thread goes on pinning memory meanwhile.
-                with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
-                    self.result = step(self.batch)
+            if obstacle := self._try(step, stream):
+                print(f"\nThis step cannot be replayed, so it runs more slowly: {obstacle}", flush=True)
+                return
+            gc.collect()  # an old recording that was freed during this one would spoil it
+            self.graph = torch.cuda.CUDAGraph()
+            # By thread, since the loader's own thread goes on pinning memory meanwhile.
+            with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
+                self.result = step(self.batch)
 
-    def _passes_trial(self, step: Step, stream: torch.cuda.Stream) -> bool:
-        """Take the step twice, and leave no trace in BatchNorm's statistics or in the random streams."""
+    def _try(self, step: Step, stream: torch.cuda.Stream) -> str | None:
+        """What forbids a recording. The trial leaves no trace in BatchNorm or in the random streams."""
         buffers = [buffer for network in self.networks if network.training for buffer in network.buffers()]
         saved = [buffer.clone() for buffer in buffers]
         stream.wait_stream(torch.cuda.current_stream())
         with torch.random.fork_rng([stream.device]), torch.cuda.stream(stream):
             step(self.batch)  # compiles, and chooses its kernels
-            passed = _stays_on_device(lambda: step(self.batch))
+            obstacle = _use_of_host(lambda: step(self.batch))
         torch.cuda.current_stream().wait_stream(stream)
         for buffer, values in zip(buffers, saved, strict=True):
             buffer.copy_(values)
-        return passed
+        return obstacle
 
 
-def _stays_on_device(work: Callable[[], object]) -> bool:
+def _use_of_host(work: Callable[[], object]) -> str | None:
+    """How the work depends on the host, if it does."""
     draws, mode = torch.get_rng_state(), torch.cuda.get_sync_debug_mode()
-    torch.cuda.set_sync_debug_mode("error")
+    with warnings.catch_warnings(action="ignore"):  # torch calls the check a prototype
+        torch.cuda.set_sync_debug_mode("error")
     try:
         work()
-    except RuntimeError:  # any other fault is raised again when the step is taken plainly
-        return False
+    except RuntimeError as error:  # any other fault is raised again when the step is taken plainly
+        return first_line(error)
     finally:
         torch.cuda.set_sync_debug_mode(mode)
-    return torch.equal(draws, torch.get_rng_state())
+    return None if torch.equal(draws, torch.get_rng_state()) else "it draws on the CPU"
