@@ -77,12 +77,13 @@ PUBLIC = [f"timm:{name}@../timm-{name}.pt" for name in ("resnet18", "convnext_ti
 
 
 def all_cases(on_gpu: bool) -> list[Case]:
-    """The comparisons come last, so they are the first to be left out."""
-    large = LARGE_ON_GPU if on_gpu else LARGE_ON_CPU
-    cases = list(_quick_commands())
-    for scale in (large, SMALL):
-        cases += [*_fits(scale), *_tests(scale), _generate(scale), _audit(scale)]
-    return [*cases, *_loading(), *_comparisons()]
+    """The most telling come first, since the last are left out when time runs short."""
+    large, small = (
+        [*_fits(scale), *_tests(scale), _generate(scale), _audit(scale)]
+        for scale in (LARGE_ON_GPU if on_gpu else LARGE_ON_CPU, SMALL)
+    )
+    torchattack, release, *plain = _comparisons()
+    return [*_quick_commands(), torchattack, release, *large, *small, *_loading(), *plain]
 
 
 def chosen(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:

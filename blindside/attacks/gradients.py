@@ -28,12 +28,14 @@ class Probe:
         clean: N x 3 x H x W images in [0, 1].
         chunk: One pass takes as many whole copies as fit in this many images, and at least one.
         eps: The budget, for a sampler whose noise is in proportion to it.
+        in_step: Other processes take the same passes, and exchange numbers within each.
     """
 
     loss: Loss
     clean: Tensor
     chunk: int = 1
     eps: float = 0.0
+    in_step: bool = False
 
     def __call__(
         self, point: Tensor, copier: Copier = lambda images, _: images, copies: int = 1
@@ -74,7 +76,10 @@ class Probe:
         half = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
         with _no_autocast(batch):
             total = losses.sum()
-            gradient = _rescaled(losses, batch) if half else torch.autograd.grad(total, batch)[0]
+            if half:
+                gradient = _rescaled(losses, batch, self.in_step)
+            else:
+                (gradient,) = torch.autograd.grad(total, batch)
         return total.detach(), gradient
 
 
@@ -92,7 +97,7 @@ def unit_mean(gradient: Tensor) -> Tensor:
     return gradient / magnitude.where(magnitude > 0, 1)
 
 
-def _rescaled(losses: Tensor, batch: Tensor, attempts: int = 5) -> Tensor:
+def _rescaled(losses: Tensor, batch: Tensor, in_step: bool, attempts: int = 5) -> Tensor:
     """Backpropagate through float16, with a loss scale for each image that keeps its gradient in range.
 
     A confident surrogate's gradient is far below float16's smallest number, and a fooled one's far above it,
@@ -104,7 +109,10 @@ def _rescaled(losses: Tensor, batch: Tensor, attempts: int = 5) -> Tensor:
         peak = scaled.abs().amax((1, 2, 3))
         finite, faint = peak.isfinite(), peak < 2**-3
         gradient = torch.where(finite.view(-1, 1, 1, 1), scaled / scale.view(-1, 1, 1, 1), gradient)
-        if (finite & ~faint).all():
+        done = (finite & ~faint).all().int()
+        if in_step:
+            torch.distributed.all_reduce(done, torch.distributed.ReduceOp.MIN)
+        if done:
             break
         scale = scale * torch.where(finite, torch.where(faint, 4 / peak.clamp_min(2**-20), 1), 2**-8)
     return gradient

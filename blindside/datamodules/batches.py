@@ -10,11 +10,11 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from blindside.core.transfer import from_levels, send
 from blindside.datamodules.crops import RandomCrop, uniform_draws
 from blindside.datamodules.held import Held, hold
 from blindside.datamodules.resources import Limits
 from blindside.datamodules.selection import Selection
-from blindside.datamodules.transfer import from_levels, send
 from blindside.errors import InputError
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from blindside.core.transfer import send
 from blindside.datamodules.crops import RandomCrop
 from blindside.datamodules.resampling import Pictures, spare_bytes
 from blindside.datamodules.resources import Limits
 from blindside.datamodules.selection import Selection
-from blindside.datamodules.transfer import send
 
 THREADS = 8
 MOST_IMAGES = 100_000  # each launch decodes them before its first step, and even tiny ones take 0.3 ms

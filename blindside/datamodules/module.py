@@ -248,8 +248,11 @@ class ImageDataModule(LightningDataModule):
         """Kept, so that all of a stage's loaders share the images that it holds."""
         square = self.image_size, self.image_size
         cuts = [RandomCrop(square, *self._crop, "bicubic") if self._crop else None]
-        if self._running and "augmented" in getattr(self._running.lightning_module, "views", ()):
+        module = self._running and self._running.lightning_module
+        if "augmented" in getattr(module, "views", ()):
             cuts.append(view_crop(square if self._crop else self.training.frame.shape))
+        if getattr(module, "takes_one_step", False):
+            return Batches(self.training, tuple(cuts))
         return Batches(self.training, tuple(cuts), memory_limits(self._on_node, self._device))
 
     @cached_property

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from blindside.core.transfer import send
 from blindside.datamodules.crops import Boxes, Filter, RandomCrop
-from blindside.datamodules.transfer import send
 
 RADIUS = {"bilinear": 1, "bicubic": 2}
 ALIGNMENT = 8  # tensor cores want sides that are multiples of this

@@ -14,11 +14,11 @@ from torch.utils.data import DataLoader, DistributedSampler, SequentialSampler, 
 from blindside.core.classes import imagenet_classes, imagenet_wnids
 from blindside.core.pixels import require_pixels, to_bytes
 from blindside.core.seeds import seeded
+from blindside.core.transfer import from_levels
 from blindside.datamodules.batches import Batch, Parcel
 from blindside.datamodules.catalog import UNLABELLED
 from blindside.datamodules.loading import SHOWN_IMAGES, Loader, Shuffled, spread
 from blindside.datamodules.selection import Selection
-from blindside.datamodules.transfer import from_levels
 from blindside.errors import InputError
 from blindside.models import Classifier
 

@@ -28,6 +28,8 @@ SCALE = 16.0  # of the logits, as under MF-CLIP's head
 class HeadFitting(SupervisedTraining):
     """Gives a public network the data's classes, in one pass over the images and with no weight changed."""
 
+    takes_one_step = True  # so the datamodule need not hold the images in memory
+
     def __init__(
         self, surrogate: str = "timm:resnet18.tv_in1k", shrinkage: float = 30.0, seed: int | None = None
     ) -> None:

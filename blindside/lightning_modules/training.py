@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 import torch
@@ -29,8 +29,11 @@ class Training(Restorable):
     Attributes:
         data: The images of the current `fit`.
         held_out: The images of the current validation or test.
+        shares_batch_norm: On several devices, BatchNorm takes its statistics over the whole batch. Every rank
+            must then make the same passes in a step.
     """
 
+    shares_batch_norm: ClassVar[bool] = True
     data: StageData
     held_out: StageData
 
@@ -115,7 +118,7 @@ class Training(Restorable):
         """Load and check all that training on `data` needs, and note it in `provenance`."""
         self.require_arguments(*self.lost_arguments)
         self.build_once(data)
-        self.prepare(data)
+        self._networks, self._stepper = self.prepare(data), None
         self.data = data
         self.model.provenance = self.provenance_after(data)
 
@@ -163,7 +166,6 @@ class Training(Restorable):
             if self.trainer.ckpt_path:
                 print(f"Resuming from step {self.global_step}", flush=True)
         self.train()  # Lightning keeps whatever mode it was handed
-        self._stepper = Stepper(self.trainer, self.prepare(self.data), self.can_be_recorded(), self.compiled)
 
     def teardown(self, stage: str) -> None:
         super().teardown(stage)
@@ -188,7 +190,10 @@ class Training(Restorable):
         return batch
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        assert self._stepper
+        if self._stepper is None:
+            self._stepper = Stepper(
+                self.trainer, self._networks, self.compiled, self.can_be_recorded(), self.shares_batch_norm
+            )
         batch, self._position = self.data.read(batch, batch_idx), (self.current_epoch, batch_idx)
         # Ranks draw different masks and views, and a resumed run draws what the whole run would have.
         with seeded(self.step_seed(self.global_rank), self.device):

@@ -57,7 +57,8 @@ class VictimTraining(SupervisedTraining):
 
     def perturb(self, images: Tensor, labels: Tensor) -> Tensor:
         """PGD as in MF-CLIP: a uniform start, steps of eps / steps, and the model in training mode."""
-        probe = Probe(CrossEntropy().bind(self.classifier, images, Goal(labels)), images)
+        loss = CrossEntropy().bind(self.classifier, images, Goal(labels))
+        probe = Probe(loss, images, in_step=self.world_size > 1)
         adversarial = random_start_point(images, self.eps)
         for _ in range(self.pgd_steps):
             adversarial = descend(adversarial, probe(adversarial)[1], 1 / self.pgd_steps, images, self.eps)

@@ -27,12 +27,18 @@ class Stepper:
     Args:
         trainer: The Trainer, whose fit is starting.
         networks: All that a step runs.
-        can_be_recorded: The stage says so of its own code.
         compile: The stage's setting. None chooses.
+        can_be_recorded: The stage says so of its own code.
+        shares_batch_norm: The stage's attribute.
     """
 
     def __init__(
-        self, trainer: Trainer, networks: Sequence[nn.Module], can_be_recorded: bool, compile: bool | None
+        self,
+        trainer: Trainer,
+        networks: Sequence[nn.Module],
+        compile: bool | None,
+        can_be_recorded: bool,
+        shares_batch_norm: bool,
     ) -> None:
         device = trainer.strategy.root_device
         layers = [layer for network in networks for layer in network.modules()]
@@ -41,7 +47,7 @@ class Stepper:
         if compile is None:
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
             compile = can_replay and _is_long(trainer) and are_known(callbacks) and can_compile(device)
-        self.is_shared = trainer.world_size > 1
+        self.is_shared = shares_batch_norm and trainer.world_size > 1
         self.blocks = CompiledBlocks(networks) if compile else None
         self.replay = Replay(networks) if compile and can_replay else None
 

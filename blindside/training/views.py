@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from blindside.core.pixels import to_bytes
+from blindside.core.transfer import from_levels, send
 from blindside.datamodules.batches import Batch, CroppedBatch
 from blindside.datamodules.crops import DRAWS, view_crop
 from blindside.datamodules.resampling import Pictures
-from blindside.datamodules.transfer import from_levels, send
 from blindside.errors import InputError
 
 View = Literal["plain", "rotated", "augmented"]

@@ -8,10 +8,10 @@ from scipy.stats import ks_2samp
 from torchvision.transforms import RandomResizedCrop
 
 from blindside.core.seeds import seed_for
+from blindside.core.transfer import from_levels
 from blindside.datamodules import resampling
 from blindside.datamodules.crops import RandomCrop, uniform_draws
 from blindside.datamodules.resampling import Pictures, spare_bytes
-from blindside.datamodules.transfer import from_levels
 from tests.waits import no_waiting
 
 SIZES = [(90, 120), (37, 21), (5, 7), (1, 1), (3, 200), (260, 190), (24, 24), (64, 33)]

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from blindside.core.transfer import from_levels
 from blindside.datamodules import Batch, module
 from blindside.datamodules.crops import RandomCrop, uniform_draws
-from blindside.datamodules.transfer import from_levels
 from blindside.training.views import jitter, make_view
 from tests.datamodules.test_crops import SIZES, assert_like_pillow, noise, packed, pillows
 from tests.datamodules.test_held import PLACES

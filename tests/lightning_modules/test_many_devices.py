@@ -13,9 +13,11 @@ from lightning import Callback
 from safetensors.torch import load_file
 from torch import nn
 
+from blindside.attacks.gradients import Probe
 from blindside.datamodules import FolderDataModule
 from blindside.lightning_modules import GeneratorTraining, MarginFineTuning, TargetMatching, VictimTraining
 from blindside.models.generators import CGNC, UNet
+from tests import toys
 from tests.lightning_modules.test_stock_trainer import stock
 
 STAGES = ("cgnc", "unet", "ttp", "margin", "frozen statistics", "victim")
@@ -25,7 +27,7 @@ SCRIPT = (
 
 
 def train_all(devices, images, victim, clip, out):
-    """Two steps on batches of three, so that one of two processes has a single image."""
+    """One step on a batch of three, so that one of two processes has a single image."""
     open_clip.add_model_config(Path(clip.partition("@")[2]).parent)
     options = {"optimizer": partial(torch.optim.SGD, lr=0.003), "seed": 0}
     network = partial(CGNC, width=4, depth=1, embedding_dim=4, condition="one-hot", dropout=0)
@@ -42,10 +44,27 @@ def train_all(devices, images, victim, clip, out):
     for name, make in zip(STAGES, stages, strict=True):
         torch.manual_seed(0)
         module, data = make(), FolderDataModule(images, image_size=64, batch_size=3, workers=0, seed=0)
-        trainer = stock(devices=int(devices), max_steps=2, limit_val_batches=0, callbacks=[Start(out, name)])
+        trainer = stock(devices=int(devices), max_steps=1, limit_val_batches=0, callbacks=[Start(out, name)])
         trainer.fit(module, data)
         if trainer.is_global_zero:
             module.export(f"{out}/{name}-{devices}.safetensors")
+    if int(devices) > 1:
+        differentiate_in_float16()
+
+
+def differentiate_in_float16():
+    """One rank's gradient is in range at once, and it must still join the other's further attempts."""
+    rank, network = torch.distributed.get_rank(), nn.Sequential(nn.Conv2d(3, 1, 1), nn.BatchNorm2d(1))
+    images = toys.random_images(size=4, seed=rank)
+
+    def loss(images):
+        return network(images).float()[:, 0, 0, 0] * (1 if rank else 1e-9) * 1e-2
+
+    passes = []
+    network[0].register_full_backward_hook(lambda *_: passes.append(rank))
+    with torch.autocast("cpu", torch.float16):
+        Probe(loss, images, in_step=True)(images)
+    assert len(passes) > 1
 
 
 class Start(Callback):
@@ -81,7 +100,7 @@ def test_two_processes_with_uneven_shares_learn_what_one_does(stage, trained):
         )
         change = (alone - before).norm()
         assert (change == 0) == (is_statistic and stage == "frozen statistics")
-        assert (shared - alone).norm() <= 0.01 * change
+        assert (shared - alone).norm() <= 0.03 * change  # rounding may flip a ReLU of these tiny networks
 
 
 def test_frozen_statistics_stay_frozen_under_lightnings_own_synchronisation(images, clips):

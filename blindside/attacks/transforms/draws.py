@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from blindside.core import transfer
+
 
 # These three draw on the CPU, for a choice that Python makes. The attack's seed fixes them too.
 def random_integer(low: int, high: int) -> int:
@@ -31,10 +33,7 @@ def noise_like(stack: Tensor, seeds: Sequence[int], fill: Callable[..., Tensor] 
 
 def send(values: Any, device: torch.device) -> Tensor:
     """Numbers from the host as float32 on `device`. A plain copy would wait for all the work before it."""
-    tensor = torch.as_tensor(values, dtype=torch.float32)
-    if device.type == "cuda":
-        tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=device.type != "mps")  # where that can read freed memory
+    return transfer.send(torch.as_tensor(values, dtype=torch.float32), device)
 
 
 def per_copy(values: Sequence[float], device: torch.device) -> Tensor:
