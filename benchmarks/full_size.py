@@ -49,10 +49,11 @@ def run(args: argparse.Namespace, name: str, command: str, configs: list[str], o
 def mfclip(args: argparse.Namespace) -> None:
     """MF-CLIP on Flowers102 with the paper's recipes, and two iterative attacks on the same surrogate."""
     data, root = "data/flowers102", {"data.root": args.flowers}
-    victim = run(args, "victim", "fit", ["recipes/victim", data], root)
-    surrogate = run(args, "surrogate", "fit", ["recipes/mfclip-margin", data], root)
+    fitting = root | {"model.compile": args.compile}
+    victim = run(args, "victim", "fit", ["recipes/victim", data], fitting)
+    surrogate = run(args, "surrogate", "fit", ["recipes/mfclip-margin", data], fitting)
     against = root | {"model.surrogate": surrogate}
-    generator = run(args, "generator", "fit", ["recipes/mfclip-generator", data], against)
+    generator = run(args, "generator", "fit", ["recipes/mfclip-generator", data], fitting | against)
     victims = {"model.victims": json.dumps([str(victim), str(surrogate)])}
     run(args, "test", "test", ["attacks/generator", data], root | victims | {"model.generator": generator})
     run(args, "test-iterative", "test", ["attacks/mim", "attacks/blindside", data], against | victims)
@@ -62,7 +63,7 @@ def targeted(args: argparse.Namespace) -> None:
     """CGNC and Blindside's targeted recipe against ResNet-50, each for as many steps as fill the minutes."""
     settings: Options = {
         "model.surrogate": RESNET,
-        "model.compile": not args.rehearse,
+        "model.compile": args.compile,
         "data.root": args.images,
         "data.train_split": "all",
         "data.val_limit": 0,
@@ -100,6 +101,7 @@ def main() -> None:
     for options, trial in ((first, mfclip), (second, targeted)):
         options.add_argument("--out", type=Path, required=True, metavar="DIR")
         options.add_argument("--rehearse", action="store_true", help="one step of each fit, and two images")
+        options.add_argument("--compile", action="store_true", help="train with --model.compile true")
         options.set_defaults(trial=trial)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)

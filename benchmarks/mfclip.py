@@ -69,7 +69,6 @@ def main() -> None:
         props.write_images(folder / "images", args.batch * (args.rounds + 2) * REPEATS, classes=CLASSES)
         settings: dict[str, object] = {
             "model.surrogate": f"clip:{CLIP}@{file}",
-            "model.compile": DEVICE == "cuda",  # as a full-length fit chooses
             "data.batch_size": args.batch,
         }
         for recipe, plain in (("mfclip-margin", plain_margin), ("mfclip-generator", plain_generator)):

@@ -66,7 +66,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--batch", type=int, default=20 if DEVICE == "cuda" else 2)
     options.add_argument("--size", type=int, default=224)
-    options.add_argument("--plain", action="store_true", help="also time --model.compile false, and float32")
+    options.add_argument("--compile", action="store_true", help="also time --model.compile true")
     args = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -78,11 +78,11 @@ def main() -> None:
             "data.batch_size": args.batch,
             "data.image_size": args.size,
         }
-        # As a full-length fit runs by default. This one is too short to choose that by itself.
-        variants: dict[str, dict[str, object]] = {"Blindside": {"model.compile": DEVICE == "cuda"}}
-        if args.plain:
-            variants["not compiled"] = {"model.compile": False}
-            variants["nor in bf16"] = {"model.compile": False, "trainer.precision": "32-true"}
+        variants: dict[str, dict[str, object]] = {"Blindside": {}}
+        if PRECISION != "32-true":
+            variants["Blindside, float32"] = {"trainer.precision": "32-true"}
+        if args.compile:
+            variants["Blindside, compiled"] = {"model.compile": True}
         contenders: dict[str, Contender] = {"the release": partial(release, spec, args.batch, args.size)}
         for name, changes in variants.items():
             contenders[name] = partial(props.fit, "cgnc", folder, name, recipe | changes)

@@ -41,7 +41,7 @@ class Training(Restorable):
         self,
         optimizer: OptimizerCallable | None = None,
         cosine_cycles: int = 0,
-        compile: bool | None = None,
+        compile: bool = False,
         seed: int | None = None,
     ) -> None:
         """Set up the optimisation.
@@ -50,8 +50,7 @@ class Training(Restorable):
             optimizer: Any torch optimiser: a class path, or a function of the parameters. Adam by default.
             cosine_cycles: Equal cosine cycles down to zero, stepped once an epoch. 0 keeps the rate constant.
                 With `max_epochs: -1` they follow `max_steps` or `max_time`, whichever is further along.
-            compile: Compile the networks' blocks, and on one GPU replay each step as a CUDA graph. That takes
-                about a minute to start, so by default only a long fit on one GPU does it.
+            compile: Compile the networks' blocks, and on one GPU replay each step as a CUDA graph.
             seed: Decides each step's random draws; by default `seed_everything` does.
         """
         super().__init__()

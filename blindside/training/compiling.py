@@ -1,14 +1,9 @@
-"""Compiling a network block by block. Equal blocks share their code, so it takes a minute and not ten."""
+"""Compiling a network block by block. Equal blocks share their code, so each kind is compiled once."""
 
-import importlib.util
-import os
-import shutil
-import sysconfig
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -89,14 +84,3 @@ def _has_layers(module: nn.Module) -> bool:
 
 def _form(block: nn.Module) -> object:
     return type(block), tuple(weight.shape for weight in block.parameters())
-
-
-def can_compile(device: torch.device) -> bool:
-    """Whether this machine has what compiling for a GPU needs. A cluster's nodes often lack the compiler."""
-    return (
-        device.type == "cuda"
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-        and importlib.util.find_spec("triton") is not None
-        and shutil.which(os.environ.get("CC", "gcc")) is not None
-        and Path(sysconfig.get_path("include"), "Python.h").is_file()
-    )

@@ -18,7 +18,7 @@ class BudgetCosine:
     def __init__(self, trainer: Trainer, optimizer: Optimizer, cycles: int) -> None:
         self.trainer, self.optimizer, self.cycles = trainer, optimizer, cycles
         self.rates = [group["lr"] for group in optimizer.param_groups]
-        self.timer = find_timer(trainer)
+        self.timer = next((one for one in trainer.callbacks if isinstance(one, Timer)), None)  # type: ignore[attr-defined]
         if self.timer is None and trainer.max_steps < 1:
             raise InputError(
                 "a cosine schedule needs `trainer.max_epochs`, max_steps or max_time; "
@@ -34,11 +34,6 @@ class BudgetCosine:
         factor = min(spent / WARM_UP, 1) * (1 + math.cos(math.pi * (min(spent, 0.999) * self.cycles % 1))) / 2
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
-
-
-def find_timer(trainer: Trainer) -> Timer | None:
-    """The callback that keeps `max_time`."""
-    return next((one for one in trainer.callbacks if isinstance(one, Timer)), None)  # type: ignore[attr-defined]
 
 
 def prefer_fused(optimizer: Optimizer) -> None:

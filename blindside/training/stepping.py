@@ -1,6 +1,5 @@
 """How a fit takes its steps: plainly, with compiled blocks, or from a recording as well."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
@@ -10,13 +9,10 @@ from torch import Tensor, nn
 
 from blindside.datamodules.batches import Batch, CroppedBatch, Parcel
 from blindside.training.backward import Differentiated, differentiate
-from blindside.training.compiling import CompiledBlocks, can_compile
+from blindside.training.compiling import CompiledBlocks
 from blindside.training.replay import Replay
-from blindside.training.schedule import find_timer
 from blindside.training.shared_batch import SharedBatchNorm
 
-LONG_FIT = 2000  # steps, from which a minute of compiling pays
-LONG_TIME = 600  # seconds, likewise
 # Their code takes the same step every time. Anyone else's may not, and a recording would hide that.
 KNOWN_PACKAGES = ("blindside", "lightning", "open_clip", "timm", "torch", "torchvision")
 
@@ -27,7 +23,7 @@ class Stepper:
     Args:
         trainer: The Trainer, whose fit is starting.
         networks: All that a step runs.
-        compile: The stage's setting. None chooses.
+        compile: The stage's setting.
         can_be_recorded: The stage says so of its own code.
         shares_batch_norm: The stage's attribute.
     """
@@ -36,7 +32,7 @@ class Stepper:
         self,
         trainer: Trainer,
         networks: Sequence[nn.Module],
-        compile: bool | None,
+        compile: bool,
         can_be_recorded: bool,
         shares_batch_norm: bool,
     ) -> None:
@@ -44,9 +40,6 @@ class Stepper:
         layers = [layer for network in networks for layer in network.modules()]
         is_alone = device.type == "cuda" and isinstance(trainer.strategy, SingleDeviceStrategy)
         can_replay = is_alone and can_be_recorded and are_known(layers)
-        if compile is None:
-            callbacks = trainer.callbacks  # type: ignore[attr-defined]
-            compile = can_replay and _is_long(trainer) and are_known(callbacks) and can_compile(device)
         self.is_shared = shares_batch_norm and trainer.world_size > 1
         self.blocks = CompiledBlocks(networks) if compile else None
         self.replay = Replay(networks) if compile and can_replay else None
@@ -76,12 +69,6 @@ class Stepper:
                 return done.attach(weights)
             self.replay = None
         return compute(batch)
-
-
-def _is_long(trainer: Trainer) -> bool:
-    timer = find_timer(trainer)
-    seconds = timer.time_elapsed() + (timer.time_remaining() or 0) if timer else math.inf
-    return trainer.estimated_stepping_batches >= LONG_FIT and seconds >= LONG_TIME
 
 
 def are_known(parts: Iterable[object]) -> bool:
