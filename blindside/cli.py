@@ -10,7 +10,7 @@ from blindside.core.version import __version__
 from blindside.errors import InputError
 
 COMMANDS = {
-    "demo": "Rehearse both methods end to end on handwritten digits.",
+    "demo": "Show attacks that transfer, on three photos and on handwritten digits.",
     "audit": "Measure how your own classifier stands up to transfer attacks.",
     "fit": "Train a victim, a surrogate or a generator.",
     "test": "Score attacks on victims, beside the noise control.",
