@@ -20,7 +20,7 @@ SURROGATE, VICTIM = "timm:resnet50.tv_in1k", "timm:densenet121.tv_in1k"
 EPS = "16/255"
 SIZE, GAP, CAPTION = 224, 6, 22
 VERSIONS = ("clean", "noise", "attack")
-CREDIT = "Photos: danielbuechele and vultilion (Flickr, CC BY 2.0); US Navy"
+CREDIT = "Photos: Grace Hopper, from Matplotlib's samples; by danielbuechele and by vultilion (Flickr, CC BY 2.0)"
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Photo:
 
 
 PHOTOS = (
+    Photo("portrait", "matplotlib", "mpl-data/sample_data/grace_hopper.jpg", target="teapot"),
     Photo("temple", "sklearn", "datasets/images/china.jpg", target="pineapple"),
     Photo("flower", "sklearn", "datasets/images/flower.jpg", target="zebra"),
-    Photo("portrait", "matplotlib", "mpl-data/sample_data/grace_hopper.jpg", target="teapot"),
 )
 
 
