@@ -113,15 +113,14 @@ def _summary(results: "dict[str, pd.DataFrame]") -> str:
     from blindside.reporting.content import decimal
     from blindside.runs.results import NOISE
 
-    line = "  {:14}{:10}{:>14}  {:18}{:>6}{:>7}".format
-    lines = [line("method", "victim", "clean accuracy", "measure", "attack", "noise")]
+    line = "  {:14}{:10}{:>14}  {:18}{:>6}{:>7}  {}".format
+    lines = [line("method", "victim", "clean accuracy", "measure", "attack", "noise", "targets")]
     for method, table in results.items():
-        measure = "targeted_success" if table["target"].notna().any() else "accuracy_drop"
+        targets = ", ".join(table["target_name"].dropna().unique())
+        measure = "targeted_success" if targets else "accuracy_drop"
         for victim, rows in table[~table["white_box"]].groupby("victim", sort=False):
+            name, clean = Path(victim).parent.name, decimal(rows["clean_accuracy"].mean())
             is_noise = rows["attack"] == NOISE
-            clean = decimal(rows["clean_accuracy"].mean())
             attack, noise = (decimal(rows.loc[chosen, measure].mean()) for chosen in (~is_noise, is_noise))
-            lines.append(
-                line(method, Path(victim).parent.name, clean, measure.replace("_", " "), attack, noise)
-            )
-    return "\n".join(lines)
+            lines.append(line(method, name, clean, measure.replace("_", " "), attack, noise, targets))
+    return "\n".join(map(str.rstrip, lines))

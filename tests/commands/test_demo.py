@@ -69,7 +69,7 @@ def test_the_demo_runs_every_stage_and_joins_the_results_also_on_a_rerun(
     attacks = [row for row in rows if row["attack"] == "generator" and row["white_box"] == "false"]
     assert {(row["seen_by_victim"], row["shared_training_images"]) for row in attacks} == {("0", "0")}
     assert {(row["protocol"], row["eps"], row["seed"], row["split"]) for row in rows} == {
-        ("held-out", "32", "3", "folder/seed3/val")
+        ("held-out", "32", "3", "folder/seed3/val/limit=20,seed=3")
     }
     assert yaml.safe_load((out / "cgnc" / "config.yaml").read_text())["seed_everything"] == 3
     assert len(read_csv(out / "predictions.csv")) == 33 * 20
@@ -95,20 +95,20 @@ def test_the_demo_runs_every_stage_and_joins_the_results_also_on_a_rerun(
 
 
 def test_the_summary_averages_over_targets_and_leaves_out_the_surrogate():
-    columns = ["victim", "white_box", "attack", "target", "targeted_success"]
+    columns = ["victim", "white_box", "attack", "target_name", "targeted_success"]
     rows = [
-        ("out/a/weights", False, "generator", 2, 30.0),
-        ("out/a/weights", False, "generator", 3, 50.0),
-        ("out/a/weights", False, "noise", 2, 8.0),
-        ("out/a/weights", False, "noise", 3, 10.0),
-        ("out/surrogate/weights", True, "generator", 2, 99.0),
+        ("out/a/weights", False, "generator", "two", 30.0),
+        ("out/a/weights", False, "generator", "three", 50.0),
+        ("out/a/weights", False, "noise", "two", 8.0),
+        ("out/a/weights", False, "noise", "three", 10.0),
+        ("out/surrogate/weights", True, "generator", "two", 99.0),
     ]
     targeted = pd.DataFrame(rows, columns=columns).assign(clean_accuracy=95.0, accuracy_drop=[7, 7, 1, 1, 90])
 
-    lines = demo._summary({"T": targeted, "U": targeted.assign(target=None)}).splitlines()
+    lines = demo._summary({"T": targeted, "U": targeted.assign(target_name=None)}).splitlines()
 
     assert [" ".join(line.split()) for line in lines[1:]] == [
-        "T a 95.0 targeted success 40.0 9.0",
+        "T a 95.0 targeted success 40.0 9.0 two, three",
         "U a 95.0 accuracy drop 7.0 1.0",
     ]
 
