@@ -101,10 +101,8 @@ def _jobs(digits: Path, seed: int) -> list[Job]:
     scoring = {"model.victims": [*victims, surrogate], "model.eps": EPS, "data.test_split": "val"}
     jobs = [*victims, surrogate]
     for one in (mfclip, cgnc, masked):
-        jobs += [
-            one,
-            job("test", "attacks/generator", f"test-{one.stage}", {"model.generator": one} | scoring),
-        ]
+        test = job("test", "attacks/generator", f"test-{one.stage}", {"model.generator": one, **scoring})
+        jobs += [one, test]
     return jobs
 
 

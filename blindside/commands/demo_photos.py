@@ -20,7 +20,7 @@ SURROGATE, VICTIM = "timm:resnet50.tv_in1k", "timm:densenet121.tv_in1k"
 EPS = "16/255"
 SIZE, GAP, CAPTION = 224, 6, 22
 VERSIONS = ("clean", "noise", "attack")
-CREDIT = "Photos: Grace Hopper, from Matplotlib's samples; by danielbuechele and by vultilion (Flickr, CC BY 2.0)"
+CREDIT = "Photos: Grace Hopper (Matplotlib's sample); by danielbuechele and vultilion (Flickr, CC BY 2.0)"
 
 
 @dataclass(frozen=True)
