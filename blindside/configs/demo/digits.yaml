@@ -1,4 +1,4 @@
-# The data of every stage of `blindside demo`. A mirrored or cropped digit is no longer that digit.
+# The data of every stage of `blindside demo`. It has no augmentation, which would mirror the digits.
 data:
   dataset: folder
   image_size: 32

@@ -13,4 +13,4 @@ data:
   batch_size: 32
 trainer:
   max_epochs: 4
-  enable_checkpointing: false  # a checkpoint would take 1 GB, to save less than a minute
+  enable_checkpointing: false  # a checkpoint would take 1 GB, to save about a minute
