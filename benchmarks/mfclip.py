@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from torchvision.transforms import Normalize
 
 from benchmarks import props
+from benchmarks.inputs import save_clip
 from benchmarks.race import DEVICE, REPEATS, Turn, compare, finish, parser, race
 from blindside.models.classifier import CLIP_STATISTICS
 from blindside.models.generators import UNet
@@ -60,12 +61,7 @@ def main() -> None:
     args, figures = options.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder, file = Path(scratch), Path(scratch, "clip.pt")
-        model = open_clip.create_model(CLIP)
-        for layer in model.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                nn.init.ones_(layer.weight)  # open_clip starts every residual branch at zero
-        props.settled(model.visual)
-        torch.save(model.state_dict(), file)
+        save_clip(CLIP, file)
         props.write_images(folder / "images", args.batch * (args.rounds + 2) * REPEATS, classes=CLASSES)
         settings: dict[str, object] = {
             "model.surrogate": f"clip:{CLIP}@{file}",

@@ -32,7 +32,7 @@ def bounds(clean: Tensor, eps: float) -> tuple[Tensor, Tensor]:
 
 def project(adversarial: Tensor, clean: Tensor, eps: float) -> Tensor:
     """The nearest images that are within `eps` of `clean` and inside [0, 1], in float32."""
-    return adversarial.float().clamp(clean - eps, clean + eps).clamp(0, 1)
+    return adversarial.float().clamp(*bounds(clean, eps))
 
 
 def deliver(adversarial: Tensor, clean: Tensor, eps: float) -> Tensor:

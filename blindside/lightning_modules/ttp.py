@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.utils.data import default_collate
 
 from blindside.core.classes import find_class, name_key
+from blindside.core.transfer import send
 from blindside.datamodules import Batch, StageData
 from blindside.errors import InputError
 from blindside.lightning_modules.generator import GeneratorTraining
@@ -59,7 +60,7 @@ class TargetMatching(GeneratorTraining):
         images = [
             self.target_images[index][0] for index in drawn[self.global_rank :: self.world_size].tolist()
         ]
-        return default_collate(images).to(self.device, non_blocking=True)
+        return send(default_collate(images), self.device)
 
 
 def matching_loss(views: list[Tensor], real: Tensor) -> Tensor:

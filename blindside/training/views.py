@@ -12,6 +12,7 @@ from blindside.datamodules.batches import Batch, CroppedBatch
 from blindside.datamodules.crops import DRAWS, view_crop
 from blindside.datamodules.resampling import Pictures
 from blindside.errors import InputError
+from blindside.models.classifier import LUMA
 
 View = Literal["plain", "rotated", "augmented"]
 
@@ -91,4 +92,4 @@ def _turn_hue(pixels: Tensor, turns: Tensor) -> Tensor:
 @cache
 def _luma(device: torch.device) -> Tensor:
     """The shares of red, green and blue in grey (ITU-R 601)."""
-    return send(torch.tensor([0.299, 0.587, 0.114]), device)
+    return send(torch.tensor(LUMA), device)
